@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(READ package.json package)
+string(JSON version GET "${package}" version)
+project(mctiny VERSION ${version} LANGUAGES C)
+
+option(MCTINY_TESTS "Build the C test drivers and benchmarks" OFF)
+option(MCTINY_VALGRIND "Compile in the marks of the constant-time test" OFF)
+set(MCTINY_NODE_HEADERS "" CACHE PATH "The node-api-headers package; the addon is built if it is set")
+
+include(cmake/settings.cmake)
+include(cmake/third-party.cmake)
+if(NOT EMSCRIPTEN)
+  include(cmake/libsodium.cmake)
+endif()
+
+add_subdirectory(native)
+if(EMSCRIPTEN)
+  add_subdirectory(wasm)
+elseif(EXISTS ${PROJECT_SOURCE_DIR}/server/CMakeLists.txt)
+  add_subdirectory(server)
+endif()
+
+if(MCTINY_TESTS)
+  file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+  foreach(list IN LISTS test_lists)
+    cmake_path(GET list PARENT_PATH directory)
+    add_subdirectory(${directory})
+  endforeach()
+endif()

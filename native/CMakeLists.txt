@@ -1,0 +1,18 @@
+# libmctiny is one archive: the core, the KEM and, natively, libsodium.
+file(GLOB core_files CONFIGURE_DEPENDS core/*.c)
+add_library(mctiny STATIC ${core_files} crypto/secrets.c)
+target_link_libraries(mctiny PUBLIC mctiny_settings)
+
+if(EMSCRIPTEN)
+  target_sources(mctiny PRIVATE ${PROJECT_SOURCE_DIR}/wasm/primitives.c)
+else()
+  find_package(Threads REQUIRED)
+  target_sources(mctiny PRIVATE crypto/primitives.c)
+  target_link_libraries(mctiny PRIVATE sodium PUBLIC Threads::Threads)
+endif()
+
+foreach(part kem platform store client binding addon)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

@@ -1,0 +1,76 @@
+#include "crypto/primitives.h"
+
+#include "crypto/secrets.h"
+
+#include <sodium.h>
+
+enum mctiny_status mctiny_init(void)
+{
+    return sodium_init() < 0 ? MCTINY_INIT_FAILED : MCTINY_OK;
+}
+
+void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t count)
+{
+    crypto_xof_shake256_state state;
+    crypto_xof_shake256_init(&state);
+    for (size_t i = 0; i < count; i++) {
+        crypto_xof_shake256_update(&state, parts[i].bytes, parts[i].length);
+    }
+    crypto_xof_shake256_squeeze(&state, out, length);
+    WIPE(state);
+}
+
+void mct_seal(uint8_t *box, const uint8_t *message, size_t message_length,
+              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES])
+{
+    crypto_secretbox_easy(box, message, message_length, nonce, key);
+    /* A box is made to be seen. */
+    DECLASSIFY(box, AUTHENTICATOR_BYTES + message_length);
+}
+
+bool mct_open(uint8_t *message, const uint8_t *box, size_t message_length,
+              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES])
+{
+    size_t box_length = AUTHENTICATOR_BYTES + message_length;
+    return crypto_secretbox_open_easy(message, box, box_length, nonce, key) == 0;
+}
+
+void mct_stream(uint8_t *out, size_t length, const uint8_t key[KEY_BYTES])
+{
+    randombytes_buf_deterministic(out, length, key);
+}
+
+void mct_x25519_share(uint8_t share[X25519_BYTES], const uint8_t secret_key[X25519_BYTES])
+{
+    crypto_scalarmult_base(share, secret_key);
+}
+
+bool mct_x25519(uint8_t shared[KEY_BYTES], const uint8_t secret_key[X25519_BYTES],
+                const uint8_t share[X25519_BYTES])
+{
+    int result = crypto_scalarmult(shared, secret_key, share);
+    /* Whether the share has small order depends on the share alone. */
+    DECLASSIFY(&result, sizeof result);
+    return result == 0;
+}
+
+void mct_mlkem_key_pair(uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
+                        uint8_t secret_key[MLKEM_SECRET_KEY_BYTES],
+                        const uint8_t seed[MLKEM_SEED_BYTES])
+{
+    crypto_kem_mlkem768_seed_keypair(public_key, secret_key, seed);
+}
+
+bool mct_mlkem_encapsulate(uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES], uint8_t shared[KEY_BYTES],
+                           const uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
+                           const uint8_t seed[SEED_BYTES])
+{
+    return crypto_kem_mlkem768_enc_deterministic(ciphertext, shared, public_key, seed) == 0;
+}
+
+bool mct_mlkem_decapsulate(uint8_t shared[KEY_BYTES],
+                           const uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES],
+                           const uint8_t secret_key[MLKEM_SECRET_KEY_BYTES])
+{
+    return crypto_kem_mlkem768_dec(shared, ciphertext, secret_key) == 0;
+}

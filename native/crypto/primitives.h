@@ -1,0 +1,71 @@
+/*
+ * Everything that the core takes from libsodium. primitives.c binds it to the C library, and
+ * wasm/primitives.c to libsodium.js.
+ */
+#ifndef MCT_PRIMITIVES_H
+#define MCT_PRIMITIVES_H
+
+#include "mctiny.h"
+
+enum {
+    KEY_BYTES = MCTINY_KEY_BYTES,
+    HASH_BYTES = MCTINY_HASH_BYTES,
+    SEED_BYTES = MCTINY_SEED_BYTES,
+    NONCE_BYTES = 24,
+    AUTHENTICATOR_BYTES = 16,
+    MAX_STREAM_BYTES = 2048,
+    X25519_BYTES = 32,
+    MLKEM_SEED_BYTES = 64,
+    MLKEM_PUBLIC_KEY_BYTES = 1184,
+    MLKEM_SECRET_KEY_BYTES = 2400,
+    MLKEM_CIPHERTEXT_BYTES = 1088,
+};
+
+struct span {
+    const void *bytes;
+    size_t length;
+};
+
+/* SHAKE256 of the concatenated parts. `out` may overlap them. */
+void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t count);
+
+/* SHAKE(out, length, {a, a_length}, {b, b_length}, ...) */
+#define SHAKE(out, length, ...)                                                                    \
+    mct_shake256(out, length, (const struct span[]){__VA_ARGS__},                                  \
+                 sizeof((const struct span[]){__VA_ARGS__}) / sizeof(struct span))
+
+/* The paper's hash(): the first 32 bytes of SHAKE256. */
+#define HASH(out, ...) SHAKE(out, HASH_BYTES, __VA_ARGS__)
+
+/* The paper's AE(message : nonce : key): XSalsa20-Poly1305, authenticator first. */
+void mct_seal(uint8_t *box, const uint8_t *message, size_t message_length,
+              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES]);
+
+/* Writes nothing unless the box is authentic. */
+MCTINY_MUST_CHECK bool mct_open(uint8_t *message, const uint8_t *box, size_t message_length,
+                                const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES]);
+
+/* Up to MAX_STREAM_BYTES of ChaCha20 (RFC 8439) with the nonce "LibsodiumDRG", from block 0. */
+void mct_stream(uint8_t *out, size_t length, const uint8_t key[KEY_BYTES]);
+
+void mct_x25519_share(uint8_t share[X25519_BYTES], const uint8_t secret_key[X25519_BYTES]);
+
+/* False for a share of small order. */
+MCTINY_MUST_CHECK bool mct_x25519(uint8_t shared[KEY_BYTES], const uint8_t secret_key[X25519_BYTES],
+                                  const uint8_t share[X25519_BYTES]);
+
+void mct_mlkem_key_pair(uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
+                        uint8_t secret_key[MLKEM_SECRET_KEY_BYTES],
+                        const uint8_t seed[MLKEM_SEED_BYTES]);
+
+/* False for a public key that fails the modulus check of FIPS 203. */
+MCTINY_MUST_CHECK bool mct_mlkem_encapsulate(uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES],
+                                             uint8_t shared[KEY_BYTES],
+                                             const uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
+                                             const uint8_t seed[SEED_BYTES]);
+
+MCTINY_MUST_CHECK bool mct_mlkem_decapsulate(uint8_t shared[KEY_BYTES],
+                                             const uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES],
+                                             const uint8_t secret_key[MLKEM_SECRET_KEY_BYTES]);
+
+#endif

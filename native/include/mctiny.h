@@ -1,0 +1,400 @@
+/*
+ * libmctiny: the McTiny protocol (Bernstein and Lange, USENIX Security 2020), parameter set
+ * mctiny6960119, with a hybrid mode, tickets and encrypted requests. See docs/protocol.md.
+ *
+ * The library does no I/O and no allocation. The caller supplies memory, datagrams, the time and
+ * random seeds; one seed gives one transcript on every platform.
+ *
+ *  - A `seed` is 32 fresh bytes from the operating system's random source. Wipe it afterwards.
+ *  - A time is in microseconds on any clock that never goes back.
+ *  - An opaque context needs mctiny_*_bytes() bytes, aligned as by malloc. It holds no pointers.
+ *    Different contexts may be used from different threads.
+ *  - Erase a context, or any struct that holds a secret, with mctiny_wipe().
+ */
+#ifndef MCTINY_H
+#define MCTINY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define MCTINY_MUST_CHECK __attribute__((warn_unused_result))
+#else
+#define MCTINY_MUST_CHECK
+#endif
+
+/* ---- Sizes ---- */
+
+enum {
+    MCTINY_SEED_BYTES = 32,
+    MCTINY_KEY_BYTES = 32,
+    MCTINY_HASH_BYTES = 32,
+    MCTINY_MAX_DATAGRAM_BYTES = 1232,
+    MCTINY_CIPHERTEXT_BYTES = 226,
+    MCTINY_PUBLIC_KEY_BYTES = 1047319,  /* a McEliece public key alone */
+    MCTINY_SECRET_KEY_BYTES = 13908,    /* a long-term McEliece secret key alone */
+    MCTINY_PUBLIC_FILE_BYTES = 1048544, /* a hybrid identity's files */
+    MCTINY_SECRET_FILE_BYTES = 14045,
+    MCTINY_MAX_KEY_TEXT_BYTES = 4194304, /* a public key in any accepted encoding */
+    MCTINY_COOKIE_KEY_BYTES = 33,
+    MCTINY_RING_SLOTS = 8,
+    MCTINY_MAX_TICKET_BYTES = 138,
+    MCTINY_MAX_PAYLOAD_BYTES = 1024, /* of a request, and of its reply */
+    MCTINY_MAX_REQUESTS = 64,        /* in flight in one session */
+    MCTINY_MAX_ROUTES = 16,
+    MCTINY_MAX_LABEL_BYTES = 1024,
+    MCTINY_MAX_EXPORT_BYTES = 65536,
+    MCTINY_STEPS = 971,      /* queries in the paper's exchange */
+    MCTINY_HYBRID_STEPS = 4, /* further queries in hybrid mode */
+};
+
+/* The deadline of a context that has nothing to do until it is given something. */
+#define MCTINY_NEVER UINT64_MAX
+
+/* ---- Errors. New values are only ever appended. ---- */
+
+enum mctiny_status {
+    MCTINY_OK,
+    MCTINY_BAD_ARGUMENT,
+    MCTINY_INIT_FAILED,
+    MCTINY_KEY_EMPTY,
+    MCTINY_KEY_TRUNCATED,
+    MCTINY_KEY_TOO_LONG,
+    MCTINY_KEY_IS_SECRET,
+    MCTINY_KEY_IS_HTML,
+    MCTINY_KEY_DAMAGED,
+    MCTINY_KEY_UNKNOWN_VERSION,
+    MCTINY_KEY_NOT_HYBRID,
+    MCTINY_SECRET_KEY_DAMAGED,
+    MCTINY_BAD_FINGERPRINT,
+    MCTINY_CONFIRMATION_FAILED,
+    MCTINY_TICKET_MALFORMED,
+    MCTINY_TICKET_INVALID,
+    MCTINY_TICKET_NOT_HYBRID,
+    MCTINY_PAYLOAD_TOO_LARGE,
+    MCTINY_TOO_MANY_REQUESTS,
+    MCTINY_HANDLER_FAILED,
+    MCTINY_REPLY_TOO_LARGE,
+};
+
+/* The enumerator without its prefix, such as "KEY_TRUNCATED". */
+const char *mctiny_status_name(enum mctiny_status status);
+/* A clause for an error message, such as "the key is cut short". */
+const char *mctiny_status_text(enum mctiny_status status);
+
+/* Call once before anything else. Calling it again, from any thread, does no harm. */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_init(void);
+
+/* Zeroes memory in a way that the compiler cannot remove. */
+void mctiny_wipe(void *memory, size_t bytes);
+
+enum mctiny_mode {
+    MCTINY_MODE_MCELIECE, /* the paper's exchange, exactly */
+    MCTINY_MODE_HYBRID,   /* McEliece, ML-KEM-768 and X25519 */
+};
+
+/* ---- Key generation and decapsulation: the slow parts, safe to run on any thread ---- */
+
+size_t mctiny_keygen_workspace_bytes(void);
+size_t mctiny_one_time_secret_key_bytes(void);
+
+/* The secret key's layout belongs to one build: never store it. `workspace` comes back wiped. */
+void mctiny_generate_one_time_key(uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES], uint8_t *secret_key,
+                                  void *workspace, const uint8_t seed[MCTINY_SEED_BYTES]);
+
+/* Always gives a key: an invalid ciphertext gives one that nobody else can compute. */
+void mctiny_decapsulate(uint8_t key[MCTINY_KEY_BYTES],
+                        const uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
+                        const uint8_t *one_time_secret_key);
+
+/* Makes the two files of a new hybrid identity. */
+void mctiny_generate_identity(uint8_t public_file[MCTINY_PUBLIC_FILE_BYTES],
+                              uint8_t secret_file[MCTINY_SECRET_FILE_BYTES], void *workspace,
+                              const uint8_t seed[MCTINY_SEED_BYTES]);
+
+/* ---- A server's public key ---- */
+
+struct mctiny_server_key {
+    uint8_t id[MCTINY_HASH_BYTES];          /* hash of the McEliece part: the file's name */
+    uint8_t fingerprint[MCTINY_HASH_BYTES]; /* hash of all `length` bytes: what users pin */
+    uint32_t length; /* MCTINY_PUBLIC_FILE_BYTES if hybrid, else MCTINY_PUBLIC_KEY_BYTES */
+    uint8_t bytes[MCTINY_PUBLIC_FILE_BYTES];
+};
+
+/* Accepts raw bytes, base64 or armoured text, with any line endings and byte-order mark. */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_read_server_key(struct mctiny_server_key *key,
+                                                            const uint8_t *file, size_t length);
+
+/* Accepts hex in either case, with colons and white space anywhere. */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_read_fingerprint(uint8_t fingerprint[MCTINY_HASH_BYTES],
+                                                             const char *text, size_t length);
+
+/* ---- What an exchange yields ---- */
+
+/* What both ends know about a session besides its key. Secret. */
+struct mctiny_peer {
+    uint32_t mode;                          /* enum mctiny_mode */
+    uint8_t fingerprint[MCTINY_HASH_BYTES]; /* of the server; zero in McEliece mode */
+    uint8_t exporter[MCTINY_KEY_BYTES];
+};
+
+/* Derives an independent key for each pair of label and length. */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_export_key(uint8_t *key, size_t length,
+                                                       const struct mctiny_peer *peer,
+                                                       const uint8_t *label, size_t label_length);
+
+/* ---- The client ---- */
+
+/*
+ * A route is one way to reach the server, such as one of its addresses; the caller numbers them
+ * from 0. The client races them at first, keeps to the one that answers, and races them again when
+ * that one falls silent.
+ */
+struct mctiny_client_options {
+    enum mctiny_mode mode;
+    uint32_t route_count;   /* 1 to MCTINY_MAX_ROUTES */
+    uint32_t stream_routes; /* bit r: route r is a stream that controls congestion by itself */
+};
+
+struct mctiny_datagram {
+    uint32_t routes; /* bit r: send it on route r */
+    /* The path has gone silent: send from new source ports, but keep listening on the last ones. */
+    bool renew_ports;
+    uint32_t length;
+    uint8_t bytes[MCTINY_MAX_DATAGRAM_BYTES];
+};
+
+enum mctiny_event_type { MCTINY_EVENT_SENT, MCTINY_EVENT_RESENT, MCTINY_EVENT_ANSWERED };
+
+struct mctiny_event {
+    enum mctiny_event_type type;
+    uint32_t step;          /* see mctiny_describe_step() */
+    uint32_t round_trip_us; /* of an answered step that was sent once; otherwise 0 */
+};
+
+/* A query raced over several routes counts once, and so does a reply that arrives twice. */
+struct mctiny_stats {
+    uint32_t packets_sent;
+    uint32_t packets_received;
+    uint32_t bytes_sent;
+    uint32_t bytes_received;
+    uint32_t retransmissions;
+    uint32_t steps; /* packets_received when the exchange is complete */
+    uint32_t route; /* the one in use */
+};
+
+struct mctiny_client;
+struct mctiny_session;
+
+size_t mctiny_client_bytes(void);
+
+MCTINY_MUST_CHECK enum mctiny_status
+mctiny_client_start(struct mctiny_client *client, const struct mctiny_server_key *server_key,
+                    const struct mctiny_client_options *options,
+                    const uint8_t seed[MCTINY_SEED_BYTES]);
+
+/* Copies in the one-time public key, once. Phase 0 runs without it; phase 1 waits for it. */
+void mctiny_client_set_public_key(struct mctiny_client *client,
+                                  const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES]);
+
+/* Gives the next datagram to send, if one is due. Call it until it returns false. */
+MCTINY_MUST_CHECK bool mctiny_client_next_query(struct mctiny_datagram *query,
+                                                struct mctiny_event *event,
+                                                struct mctiny_client *client, uint64_t now);
+
+/* Takes any datagram. Returns true, with an event, if it was the first valid reply to a step. */
+bool mctiny_client_receive(struct mctiny_event *event, struct mctiny_client *client,
+                           const uint8_t *datagram, size_t length, uint32_t route, uint64_t now);
+
+/* When to call mctiny_client_next_query() if nothing arrives first. The client never gives up. */
+uint64_t mctiny_client_deadline(const struct mctiny_client *client);
+
+void mctiny_client_stats(struct mctiny_stats *stats, const struct mctiny_client *client);
+
+/* Returns true, with the ciphertext for mctiny_decapsulate(), once every step is answered. */
+MCTINY_MUST_CHECK bool mctiny_client_ciphertext(uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
+                                                const struct mctiny_client *client);
+
+/* Turns the decapsulated key into a session. Wipes `client`, whatever the result. */
+MCTINY_MUST_CHECK enum mctiny_status
+mctiny_client_finish(struct mctiny_session *session, struct mctiny_client *client,
+                     const uint8_t decapsulated[MCTINY_KEY_BYTES]);
+
+/* ---- The steps of an exchange, for display ---- */
+
+struct mctiny_field {
+    const char *name; /* NULL ends the list */
+    uint32_t bytes;
+    bool encrypted;
+};
+
+struct mctiny_step_info {
+    const char *kind; /* "hello", "block", "piece", "final", "mlkem-key", ... */
+    uint32_t phase;
+    uint32_t index; /* among the steps of its kind */
+    uint8_t query_tag[2];
+    uint8_t reply_tag[2];
+    uint32_t query_bytes;
+    uint32_t reply_bytes;
+    const struct mctiny_field *query_fields;
+    const struct mctiny_field *reply_fields;
+};
+
+/* Steps 0 to 970 are the paper's, in its order; hybrid mode adds 971 to 974. False past the end. */
+MCTINY_MUST_CHECK bool mctiny_describe_step(struct mctiny_step_info *info, uint32_t step,
+                                            enum mctiny_mode mode);
+
+/* ---- A session: the key, and requests to the server ---- */
+
+struct mctiny_reply {
+    uint32_t slot;             /* as given by mctiny_session_submit(); free again */
+    enum mctiny_status status; /* MCTINY_OK, MCTINY_HANDLER_FAILED or MCTINY_REPLY_TOO_LARGE */
+    uint32_t length;
+    uint8_t payload[MCTINY_MAX_PAYLOAD_BYTES];
+};
+
+size_t mctiny_session_bytes(void);
+
+void mctiny_session_key(uint8_t key[MCTINY_KEY_BYTES], struct mctiny_peer *peer,
+                        const struct mctiny_session *session);
+
+/* Returns the ticket's length. A ticket is public, and proves nothing by itself. */
+size_t mctiny_session_ticket(uint8_t ticket[MCTINY_MAX_TICKET_BYTES],
+                             const struct mctiny_session *session);
+
+/* Queues a request. It is resent until it is answered or cancelled, so it may run more than once.
+ */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_session_submit(uint32_t *slot,
+                                                           struct mctiny_session *session,
+                                                           const uint8_t *payload, size_t length);
+
+void mctiny_session_cancel(struct mctiny_session *session, uint32_t slot);
+
+/* These three work as the client's do, over the same routes. */
+MCTINY_MUST_CHECK bool mctiny_session_next_query(struct mctiny_datagram *query,
+                                                 struct mctiny_session *session, uint64_t now);
+MCTINY_MUST_CHECK bool mctiny_session_receive(struct mctiny_reply *reply,
+                                              struct mctiny_session *session,
+                                              const uint8_t *datagram, size_t length,
+                                              uint32_t route, uint64_t now);
+uint64_t mctiny_session_deadline(const struct mctiny_session *session);
+
+/* ---- The server's keys ---- */
+
+/* The cookie keys, as stored: 32 secret bytes, then a byte whose low three bits are the slot. */
+struct mctiny_ring {
+    uint8_t keys[MCTINY_RING_SLOTS][MCTINY_COOKIE_KEY_BYTES];
+    uint8_t present; /* bit i: slot i holds a key */
+    uint8_t latest;  /* the slot that seals new cookies */
+};
+
+/* Makes the first key of a new ring, for slot 0. */
+void mctiny_new_cookie_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES],
+                           const uint8_t seed[MCTINY_SEED_BYTES]);
+
+/* Replaces a cookie key with its successor, as the authors' mctiny-rotate does. */
+void mctiny_ratchet_cookie_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES]);
+
+/* A secret key file, ready for use. Fill it with mctiny_read_identity(). */
+struct mctiny_identity {
+    uint8_t id[MCTINY_HASH_BYTES];
+    bool hybrid;
+    uint8_t fingerprint[MCTINY_HASH_BYTES];
+    uint8_t mceliece_secret_key[MCTINY_SECRET_KEY_BYTES];
+    uint8_t mlkem_public_key[1184];
+    uint8_t mlkem_secret_key[2400];
+    uint8_t x25519_secret_key[32];
+};
+
+/* Accepts our layout, the authors' and PQClean's. `id` is the file's name, decoded. */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_read_identity(struct mctiny_identity *identity,
+                                                          const uint8_t id[MCTINY_HASH_BYTES],
+                                                          const uint8_t *file, size_t length);
+
+/* Whether `identity` holds the secret keys of `key`. Costs one decapsulation. */
+MCTINY_MUST_CHECK bool mctiny_identity_matches(const struct mctiny_identity *identity,
+                                               const struct mctiny_server_key *key);
+
+MCTINY_MUST_CHECK enum mctiny_status mctiny_open_ticket(uint8_t key[MCTINY_KEY_BYTES],
+                                                        struct mctiny_peer *peer,
+                                                        const struct mctiny_ring *ring,
+                                                        const uint8_t *ticket, size_t length,
+                                                        bool require_hybrid);
+
+/* ---- The responder ---- */
+
+/* What became of a datagram. New values are only ever added before MCTINY_OUTCOMES. */
+enum mctiny_outcome {
+    MCTINY_ANSWERED_PHASE_0,
+    MCTINY_ANSWERED_PHASE_1,
+    MCTINY_ANSWERED_PHASE_2,
+    MCTINY_ANSWERED_PHASE_3,
+    MCTINY_ANSWERED_HYBRID_STEP,
+    MCTINY_ACCEPTED_REQUEST,
+    MCTINY_DROPPED_MALFORMED,
+    MCTINY_DROPPED_UNKNOWN_IDENTITY,
+    MCTINY_DROPPED_BAD_COOKIE, /* expired or forged: a server cannot tell which */
+    MCTINY_DROPPED_BAD_AUTHENTICATOR,
+    MCTINY_DROPPED_NOT_HYBRID,
+    MCTINY_OUTCOMES,
+};
+
+/* An authenticated request that awaits mctiny_answer_request(). Secret. */
+struct mctiny_request {
+    struct mctiny_peer peer;
+    uint8_t id[MCTINY_HASH_BYTES]; /* the same in every copy of one request */
+    uint32_t length;
+    uint8_t payload[MCTINY_MAX_PAYLOAD_BYTES];
+    uint8_t reply_state[256]; /* the library's own */
+};
+
+struct mctiny_response {
+    uint32_t length; /* of the reply to send; 0 for none */
+    uint8_t reply[MCTINY_MAX_DATAGRAM_BYTES];
+    struct mctiny_request request; /* filled for MCTINY_ACCEPTED_REQUEST only */
+};
+
+struct mctiny_responder;
+
+size_t mctiny_responder_bytes(void);
+
+/* Starts a responder, or replaces its keys after a rotation and erases the old ones. */
+MCTINY_MUST_CHECK enum mctiny_status mctiny_responder_start(struct mctiny_responder *responder,
+                                                            const struct mctiny_ring *ring,
+                                                            bool require_hybrid,
+                                                            const uint8_t seed[MCTINY_SEED_BYTES]);
+
+/* Answers one datagram. No reply is longer than its query. */
+enum mctiny_outcome mctiny_respond(struct mctiny_response *response,
+                                   struct mctiny_responder *responder,
+                                   const struct mctiny_identity *identities, size_t identity_count,
+                                   const uint8_t *datagram, size_t length);
+
+/*
+ * Call after answering the datagrams in hand, before waiting for more. Consecutive datagrams of one
+ * client share work until then; this erases every trace of them.
+ */
+void mctiny_responder_forget(struct mctiny_responder *responder);
+
+/* Whether a datagram would cost a McEliece decapsulation: for giving the others priority. */
+bool mctiny_is_first_query(const uint8_t *datagram, size_t length);
+
+/*
+ * Writes the reply to a request, returns its length, and wipes `request`. Any `status` but
+ * MCTINY_OK reaches the client as MCTINY_HANDLER_FAILED, and too long a payload as
+ * MCTINY_REPLY_TOO_LARGE. `payload` may be the request's own.
+ */
+size_t mctiny_answer_request(uint8_t reply[MCTINY_MAX_DATAGRAM_BYTES],
+                             struct mctiny_request *request, enum mctiny_status status,
+                             const uint8_t *payload, size_t length);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
