@@ -1,0 +1,371 @@
+/*
+ * The client's column of the paper's Figure 1. flight.c decides when each step is sent.
+ *
+ * Invariants:
+ *  - A step is unblocked only when all that its query contains is known, and none of that changes
+ *    afterwards. So a resent query repeats its plaintext, as it must: it repeats its nonce.
+ *  - Only the first authentic reply to a step that was sent changes anything.
+ *  - The mode is fixed at the start, and replies of the other mode are not read.
+ */
+#include "core/client_hybrid.h"
+#include "core/flight.h"
+#include "core/session.h"
+#include "crypto/secrets.h"
+
+#include <string.h>
+
+struct mctiny_client {
+    enum mctiny_mode mode;
+    bool has_public_key;
+    struct random random;
+    struct flight flight;
+    struct mctiny_stats stats;
+
+    uint8_t transport_key[KEY_BYTES];
+    struct hello hello;
+    uint8_t nonce_base[NONCE_BASE_BYTES];
+    uint8_t session_cookie[SESSION_COOKIE_BYTES];
+    struct piece_query pieces[PIECES];
+    uint8_t syndrome[SYNDROME_BYTES];
+    uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES];
+    struct paper_ticket ticket;
+    struct hybrid_client hybrid;
+    uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES];
+};
+
+size_t mctiny_client_bytes(void)
+{
+    return sizeof(struct mctiny_client);
+}
+
+/* (c, C, S) <- ENC(pk), R at random, AE(0 : R,0,0 : S) */
+static void create_hello(struct mctiny_client *client, const struct mctiny_server_key *server_key)
+{
+    static const uint8_t no_extensions[EXTENSION_BYTES];
+    struct hello *hello = &client->hello;
+    uint8_t seed[SEED_BYTES];
+
+    mct_random_bytes(seed, sizeof seed, &client->random);
+    mct_encapsulate(hello->ciphertext, client->transport_key, server_key->bytes, seed);
+    mct_random_bytes(hello->nonce, NONCE_BASE_BYTES, &client->random);
+    mct_make_nonce(hello->nonce, hello->nonce, (struct step){STEP_HELLO, 0}, QUERY);
+    mct_seal(hello->box, no_extensions, EXTENSION_BYTES, hello->nonce, client->transport_key);
+    memcpy(hello->id, server_key->id, HASH_BYTES);
+    WIPE(seed);
+}
+
+enum mctiny_status mctiny_client_start(struct mctiny_client *client,
+                                       const struct mctiny_server_key *server_key,
+                                       const struct mctiny_client_options *options,
+                                       const uint8_t seed[MCTINY_SEED_BYTES])
+{
+    bool hybrid = options->mode == MCTINY_MODE_HYBRID;
+    WIPE(*client);
+    if ((!hybrid && options->mode != MCTINY_MODE_MCELIECE) || options->route_count == 0 ||
+        options->route_count > MCTINY_MAX_ROUTES) {
+        return MCTINY_BAD_ARGUMENT;
+    }
+    client->mode = options->mode;
+    client->stats.steps = mct_step_count(options->mode);
+    mct_random_start(&client->random, seed);
+    create_hello(client, server_key);
+    mct_flight_start(&client->flight, options);
+    mct_flight_unblock(&client->flight, HELLO_NUMBER);
+
+    enum mctiny_status status =
+        hybrid ? mct_hybrid_start(&client->hybrid, server_key, &client->random) : MCTINY_OK;
+    if (status != MCTINY_OK) {
+        WIPE(*client);
+    }
+    mct_wipe_stack();
+    return status;
+}
+
+static void unblock(struct mctiny_client *client, uint32_t first, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        mct_flight_unblock(&client->flight, first + i);
+    }
+}
+
+static void begin_phase_1_if_ready(struct mctiny_client *client)
+{
+    if (client->has_public_key && mct_flight_is_answered(&client->flight, HELLO_NUMBER, 1)) {
+        unblock(client, FIRST_BLOCK_NUMBER, BLOCKS);
+    }
+}
+
+void mctiny_client_set_public_key(struct mctiny_client *client,
+                                  const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES])
+{
+    if (!client->has_public_key) {
+        memcpy(client->public_key, public_key, MCTINY_PUBLIC_KEY_BYTES);
+        client->has_public_key = true;
+        begin_phase_1_if_ready(client);
+    }
+}
+
+/* K_ij: the same 85 bytes of 13 consecutive rows, zero past a row's end. */
+static void cut_block(uint8_t block[BLOCK_BYTES], const uint8_t *public_key, uint32_t index)
+{
+    size_t first_row = index / BLOCKS_PER_BAND * BLOCK_ROWS;
+    size_t offset = index % BLOCKS_PER_BAND * BLOCK_ROW_BYTES;
+    size_t width = mct_min(BLOCK_ROW_BYTES, KEY_ROW_BYTES - offset);
+    memset(block, 0, BLOCK_BYTES);
+    for (size_t row = 0; row < BLOCK_ROWS; row++) {
+        memcpy(block + row * BLOCK_ROW_BYTES,
+               public_key + (first_row + row) * KEY_ROW_BYTES + offset, width);
+    }
+}
+
+static const void *query_payload(uint8_t scratch[BLOCK_BYTES], const struct mctiny_client *client,
+                                 struct step step)
+{
+    static const struct mlkem_key_query padding;
+    switch (step.kind) {
+    case STEP_BLOCK:
+        cut_block(scratch, client->public_key, step.index);
+        return scratch;
+    case STEP_PIECE:
+        return &client->pieces[step.index];
+    case STEP_FINAL:
+        return client->syndrome;
+    case STEP_HYBRID_FINAL:
+        return &client->hybrid.final_query;
+    case STEP_MLKEM_ONE_TIME:
+        return client->hybrid.one_time_ciphertext;
+    case STEP_MLKEM_STATIC:
+        return &client->hybrid.static_query;
+    default:
+        return &padding;
+    }
+}
+
+static void create_query(struct mctiny_datagram *query, const struct mctiny_client *client,
+                         struct step step)
+{
+    query->length = (uint32_t)mct_packet_bytes(step.kind, QUERY);
+    if (step.kind == STEP_HELLO) {
+        memcpy(query->bytes, &client->hello, sizeof client->hello);
+        return;
+    }
+    uint8_t scratch[BLOCK_BYTES];
+    uint8_t *nonce = query->bytes + query->length - NONCE_BYTES;
+    mct_make_nonce(nonce, client->nonce_base, step, QUERY);
+    memcpy(nonce - SESSION_COOKIE_BYTES, client->session_cookie, SESSION_COOKIE_BYTES);
+    mct_seal(query->bytes, query_payload(scratch, client, step), query->length - QUERY_OVERHEAD,
+             nonce, client->transport_key);
+}
+
+bool mctiny_client_next_query(struct mctiny_datagram *query, struct mctiny_event *event,
+                              struct mctiny_client *client, uint64_t now)
+{
+    if (!mct_flight_next(query, event, &client->flight, now)) {
+        return false;
+    }
+    create_query(query, client, mct_numbered_step(event->step, client->mode));
+    client->stats.packets_sent++;
+    client->stats.bytes_sent += query->length;
+    client->stats.retransmissions += event->type == MCTINY_EVENT_RESENT;
+    mct_wipe_stack();
+    return true;
+}
+
+static void consume_hello_reply(struct mctiny_client *client, const uint8_t *session_cookie,
+                                const uint8_t nonce[NONCE_BYTES])
+{
+    memcpy(client->session_cookie, session_cookie, SESSION_COOKIE_BYTES);
+    memcpy(client->nonce_base, nonce, NONCE_BASE_BYTES);
+    begin_phase_1_if_ready(client);
+    if (client->mode == MCTINY_MODE_HYBRID) {
+        unblock(client, FIRST_MLKEM_KEY_NUMBER, MLKEM_HALVES);
+        unblock(client, MLKEM_STATIC_NUMBER, 1);
+    }
+}
+
+/* A piece is asked for as soon as its own blocks are in, so phase 2 overlaps phase 1. */
+static void consume_block_reply(struct mctiny_client *client, const struct block_reply *reply,
+                                uint32_t block)
+{
+    uint32_t piece = block / BLOCKS_PER_PIECE;
+    memcpy(client->session_cookie, reply->session_cookie, SESSION_COOKIE_BYTES);
+    memcpy(client->pieces[piece].block_cookies[block % BLOCKS_PER_PIECE], reply->block_cookie,
+           BLOCK_COOKIE_BYTES);
+    if (mct_flight_is_answered(&client->flight, FIRST_BLOCK_NUMBER + piece * BLOCKS_PER_PIECE,
+                               BLOCKS_PER_PIECE)) {
+        unblock(client, FIRST_PIECE_NUMBER + piece, 1);
+    }
+}
+
+static void consume_piece_reply(struct mctiny_client *client, const struct piece_reply *reply,
+                                uint32_t piece)
+{
+    memcpy(client->session_cookie, reply->session_cookie, SESSION_COOKIE_BYTES);
+    mct_xor_bits(client->syndrome, piece * PIECE_BITS, reply->piece, PIECE_BITS);
+}
+
+static void consume_mlkem_half(struct mctiny_client *client, const uint8_t *half, uint32_t index)
+{
+    memcpy(client->hybrid.one_time_public_key + index * MLKEM_HALF_BYTES, half, MLKEM_HALF_BYTES);
+    if (mct_flight_is_answered(&client->flight, FIRST_MLKEM_KEY_NUMBER, MLKEM_HALVES)) {
+        mct_hybrid_encapsulate(&client->hybrid, &client->random);
+        unblock(client, MLKEM_ONE_TIME_NUMBER, 1);
+    }
+}
+
+static void consume_final_reply(struct mctiny_client *client, const struct final_reply *reply,
+                                const uint8_t nonce[NONCE_BYTES])
+{
+    memcpy(client->ciphertext, reply->ciphertext, MCTINY_CIPHERTEXT_BYTES);
+    memcpy(client->ticket.key_cookie, reply->key_cookie, KEY_COOKIE_BYTES);
+    memcpy(client->ticket.nonce_base, nonce, NONCE_BASE_BYTES);
+}
+
+static void consume_hybrid_final_reply(struct mctiny_client *client,
+                                       const struct hybrid_final_reply *reply)
+{
+    memcpy(client->ciphertext, client->syndrome, SYNDROME_BYTES);
+    memcpy(client->ciphertext + SYNDROME_BYTES, reply->error_hash, HASH_BYTES);
+    client->hybrid.final_reply = *reply;
+}
+
+static void consume_reply(struct mctiny_client *client, struct step step, const void *payload,
+                          const uint8_t nonce[NONCE_BYTES])
+{
+    struct hybrid_final_query *final_query = &client->hybrid.final_query;
+    switch (step.kind) {
+    case STEP_HELLO:
+        consume_hello_reply(client, payload, nonce);
+        break;
+    case STEP_BLOCK:
+        consume_block_reply(client, payload, step.index);
+        break;
+    case STEP_PIECE:
+        consume_piece_reply(client, payload, step.index);
+        break;
+    case STEP_MLKEM_KEY:
+        consume_mlkem_half(client, payload, step.index);
+        break;
+    case STEP_MLKEM_ONE_TIME:
+        memcpy(&final_query->one_time_cookie, payload, sizeof(struct mlkem_cookie));
+        break;
+    case STEP_MLKEM_STATIC:
+        memcpy(&final_query->static_cookie, payload, sizeof(struct mlkem_cookie));
+        break;
+    case STEP_FINAL:
+        consume_final_reply(client, payload, nonce);
+        break;
+    case STEP_HYBRID_FINAL:
+        consume_hybrid_final_reply(client, payload);
+        break;
+    case STEP_REQUEST:
+        break;
+    }
+    if (client->stats.packets_received == client->stats.steps - 1) {
+        memcpy(final_query->syndrome, client->syndrome, SYNDROME_BYTES);
+        unblock(client, FINAL_NUMBER, 1);
+    }
+}
+
+static bool belongs_to_mode(struct step step, enum mctiny_mode mode)
+{
+    uint32_t number = mct_step_number(step);
+    return number < mct_step_count(mode) && mct_numbered_step(number, mode).kind == step.kind;
+}
+
+bool mctiny_client_receive(struct mctiny_event *event, struct mctiny_client *client,
+                           const uint8_t *datagram, size_t length, uint32_t route, uint64_t now)
+{
+    struct step step;
+    if (!mct_read_step(&step, datagram, length, REPLY) || !belongs_to_mode(step, client->mode)) {
+        return false;
+    }
+    const uint8_t *nonce = datagram + length - NONCE_BYTES;
+    uint8_t payload[MCTINY_MAX_DATAGRAM_BYTES];
+    bool accepted =
+        mct_open(payload, datagram, length - REPLY_OVERHEAD, nonce, client->transport_key) &&
+        mct_flight_answered(event, &client->flight, mct_step_number(step), route, now);
+    if (accepted) {
+        client->stats.packets_received++;
+        client->stats.bytes_received += (uint32_t)length;
+        consume_reply(client, step, payload, nonce);
+    }
+    WIPE(payload);
+    mct_wipe_stack();
+    return accepted;
+}
+
+uint64_t mctiny_client_deadline(const struct mctiny_client *client)
+{
+    return mct_flight_deadline(&client->flight);
+}
+
+void mctiny_client_stats(struct mctiny_stats *stats, const struct mctiny_client *client)
+{
+    *stats = client->stats;
+    stats->route = client->flight.path.route;
+}
+
+static bool is_complete(const struct mctiny_client *client)
+{
+    return mct_flight_is_answered(&client->flight, FINAL_NUMBER, 1);
+}
+
+bool mctiny_client_ciphertext(uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
+                              const struct mctiny_client *client)
+{
+    memcpy(ciphertext, client->ciphertext, MCTINY_CIPHERTEXT_BYTES);
+    return is_complete(client);
+}
+
+static enum mctiny_status finish_mceliece(struct mctiny_session *session,
+                                          const struct mctiny_client *client,
+                                          const uint8_t mceliece_key[KEY_BYTES])
+{
+    mct_derive_mceliece_keys(&session->keys, mceliece_key);
+    session->ticket_length = sizeof client->ticket;
+    memcpy(session->ticket, &client->ticket, sizeof client->ticket);
+    session->request_ticket.type = TICKET_PAPER;
+    memcpy((uint8_t *)&session->request_ticket + 1, &client->ticket, sizeof client->ticket);
+    return MCTINY_OK;
+}
+
+static enum mctiny_status finish_hybrid(struct mctiny_session *session,
+                                        struct mctiny_client *client,
+                                        const uint8_t mceliece_key[KEY_BYTES])
+{
+    struct hybrid_inputs *inputs = &client->hybrid.inputs;
+    memcpy(inputs->transport_key, client->transport_key, KEY_BYTES);
+    memcpy(inputs->mceliece_key, mceliece_key, KEY_BYTES);
+    memcpy(inputs->nonce_base, client->nonce_base, NONCE_BASE_BYTES);
+    memcpy(inputs->mceliece_ciphertext, client->ciphertext, MCTINY_CIPHERTEXT_BYTES);
+    if (!mct_hybrid_finish(&session->keys, &client->hybrid)) {
+        return MCTINY_CONFIRMATION_FAILED;
+    }
+    WIPE(session->keys.confirmation_key);
+    session->ticket_length = sizeof(struct ticket);
+    memcpy(session->ticket, &client->hybrid.final_reply.ticket, sizeof(struct ticket));
+    session->request_ticket = client->hybrid.final_reply.request_ticket;
+    return MCTINY_OK;
+}
+
+enum mctiny_status mctiny_client_finish(struct mctiny_session *session,
+                                        struct mctiny_client *client,
+                                        const uint8_t decapsulated[MCTINY_KEY_BYTES])
+{
+    enum mctiny_status status = MCTINY_BAD_ARGUMENT;
+    WIPE(*session);
+    if (is_complete(client)) {
+        session->path = client->flight.path;
+        session->random = client->random;
+        status = client->mode == MCTINY_MODE_HYBRID
+                     ? finish_hybrid(session, client, decapsulated)
+                     : finish_mceliece(session, client, decapsulated);
+    }
+    if (status != MCTINY_OK) {
+        WIPE(*session);
+    }
+    WIPE(*client);
+    mct_wipe_stack();
+    return status;
+}

@@ -1,0 +1,148 @@
+#include "core/congestion.h"
+
+enum {
+    FIRST_WINDOW = 32,
+    MIN_WINDOW = 8,
+    /* A stream has had its own slow start. This only keeps phase 2 from queueing behind phase 1. */
+    STREAM_WINDOW = 512,
+    /* Hosts wake late, so pacing lets them make up this much time at once. */
+    PACING_CREDIT = 2 * MILLISECOND,
+    /* The test for a standing queue is that of HyStart++ (RFC 9406). */
+    QUEUE_SAMPLES = 8,
+    MIN_QUEUE_DELAY = 4 * MILLISECOND,
+    MAX_QUEUE_DELAY = 16 * MILLISECOND,
+};
+
+void mct_congestion_start(struct congestion *congestion, uint64_t now)
+{
+    /* Packets still in flight carry counts of the old sequence, so the count goes on. */
+    *congestion = (struct congestion){
+        .delivered = congestion->delivered,
+        .round_start = congestion->delivered,
+        .last_delivery_at = now,
+        .ramp = FIRST_WINDOW,
+        .slowed_at = now,
+    };
+}
+
+static bool queue_is_standing(const struct congestion *congestion)
+{
+    return congestion->delayed_in_a_row >= QUEUE_SAMPLES;
+}
+
+/* The packets that the path holds without queueing any. */
+static uint64_t pipe_size(const struct congestion *congestion, const struct path *path)
+{
+    uint64_t rate = 0;
+    for (size_t i = 0; i < RATE_ROUNDS; i++) {
+        rate = mct_max(rate, congestion->rates[i]);
+    }
+    return rate * path->min_rtt / SECOND;
+}
+
+uint32_t mct_congestion_window(const struct congestion *congestion, const struct path *path)
+{
+    if (mct_path_is_stream(path)) {
+        return STREAM_WINDOW;
+    }
+    uint64_t pipe = pipe_size(congestion, path);
+    uint64_t window = FIRST_WINDOW + (queue_is_standing(congestion) ? 3 * pipe / 2 : 3 * pipe);
+    window = mct_min(window, congestion->ramp);
+    return (uint32_t)(congestion->ceiling == 0 ? window : mct_min(window, congestion->ceiling));
+}
+
+uint64_t mct_congestion_next_send(const struct congestion *congestion)
+{
+    return congestion->next_send_ns / 1000;
+}
+
+/* A window is spread over half a round trip while it grows, and over most of one after that. */
+static uint64_t pacing_gap_ns(const struct congestion *congestion, const struct path *path)
+{
+    if (mct_path_is_stream(path)) {
+        return 0;
+    }
+    bool growing = congestion->ceiling == 0 && !queue_is_standing(congestion);
+    uint64_t spread_ns = growing ? 500 * path->min_rtt : 800 * path->smoothed_rtt;
+    return spread_ns / mct_congestion_window(congestion, path);
+}
+
+struct departure mct_congestion_sent(struct congestion *congestion, const struct path *path,
+                                     bool idle, uint64_t now)
+{
+    uint64_t credit = idle ? 0 : mct_min(now, PACING_CREDIT);
+    congestion->next_send_ns =
+        mct_max(congestion->next_send_ns, 1000 * (now - credit)) + pacing_gap_ns(congestion, path);
+    if (idle) {
+        congestion->last_delivery_at = now;
+    }
+    return (struct departure){now, congestion->last_delivery_at, congestion->delivered};
+}
+
+/* Never below what the path has just delivered, so that random loss cannot starve the exchange. */
+static void slow_down(struct congestion *congestion, const struct path *path, uint64_t now)
+{
+    uint64_t reduced = 7 * (uint64_t)mct_congestion_window(congestion, path) / 10;
+    uint64_t pipe = pipe_size(congestion, path);
+    uint64_t ceiling = mct_max(pipe, mct_min(reduced, 5 * pipe / 4 + FIRST_WINDOW));
+    congestion->ceiling = (uint32_t)mct_max(ceiling, MIN_WINDOW);
+    congestion->slowed_at = now;
+}
+
+static void end_round(struct congestion *congestion, const struct path *path, uint64_t now)
+{
+    uint32_t losses = congestion->round_losses;
+    uint32_t resolved = congestion->delivered - congestion->round_start + losses;
+    uint64_t rate = congestion->rates[congestion->round % RATE_ROUNDS];
+    uint64_t rate_before = congestion->rates[(congestion->round + RATE_ROUNDS - 1) % RATE_ROUNDS];
+
+    if (4 * losses > resolved && 4 * rate < 5 * rate_before) {
+        /* Sending more has only lost more: a policer, or a queue too short to show as delay. */
+        slow_down(congestion, path, now);
+    } else if (congestion->ceiling != 0 && congestion->ceiling < congestion->ramp) {
+        bool clear = !queue_is_standing(congestion) && 16 * losses <= resolved;
+        congestion->ceiling += clear ? congestion->ceiling / 8 : 1;
+    }
+    congestion->round++;
+    congestion->round_start = congestion->delivered;
+    congestion->round_losses = 0;
+    congestion->rates[congestion->round % RATE_ROUNDS] = 0;
+}
+
+void mct_congestion_answered(struct congestion *congestion, const struct path *path,
+                             const struct departure *departure, bool bulk, uint64_t now)
+{
+    congestion->delivered++;
+    congestion->last_delivery_at = now;
+    if (bulk) {
+        /* Two more for each one answered: the window triples every round. */
+        congestion->ramp += 2;
+    }
+    if (departure == NULL) {
+        return;
+    }
+    if (departure->delivered >= congestion->round_start) {
+        end_round(congestion, path, now);
+    }
+    uint64_t interval = mct_max(now - departure->last_delivery_at, 1);
+    uint64_t rate = (uint64_t)(congestion->delivered - departure->delivered) * SECOND / interval;
+    uint64_t *best = &congestion->rates[congestion->round % RATE_ROUNDS];
+    *best = mct_max(*best, rate);
+
+    uint64_t tolerance = mct_min(mct_max(path->min_rtt / 8, MIN_QUEUE_DELAY), MAX_QUEUE_DELAY);
+    bool delayed = now - departure->sent_at > path->min_rtt + tolerance;
+    congestion->delayed_in_a_row = delayed ? congestion->delayed_in_a_row + 1 : 0;
+}
+
+void mct_congestion_lost(struct congestion *congestion, const struct path *path,
+                         const struct departure *departure, uint64_t now)
+{
+    /* A packet sent before the last slow-down says nothing about the present window. */
+    if (departure->sent_at < congestion->slowed_at) {
+        return;
+    }
+    congestion->round_losses++;
+    if (queue_is_standing(congestion)) {
+        slow_down(congestion, path, now);
+    }
+}

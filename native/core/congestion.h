@@ -1,0 +1,57 @@
+/*
+ * Congestion control, in the client alone (appendix A). As in BBR, the window follows the measured
+ * product of delivery rate and least round-trip time, and packets are paced. Loss alone does not
+ * slow the client; loss from a full queue does. docs/architecture.md gives the reasons.
+ *
+ * Everything is counted in packets, since all but a few queries have the same size.
+ */
+#ifndef MCT_CONGESTION_H
+#define MCT_CONGESTION_H
+
+#include "core/path.h"
+
+enum { RATE_ROUNDS = 6 };
+
+/* What was true when a packet left. */
+struct departure {
+    uint64_t sent_at;
+    uint64_t last_delivery_at;
+    uint32_t delivered;
+};
+
+struct congestion {
+    uint32_t delivered;
+    uint64_t last_delivery_at;
+    uint64_t next_send_ns;
+
+    /* A round ends when a packet sent after its start is answered. */
+    uint32_t round;
+    uint32_t round_start; /* `delivered` at that time */
+    uint32_t round_losses;
+    uint64_t rates[RATE_ROUNDS]; /* each recent round's best, in packets a second */
+
+    uint32_t delayed_in_a_row;
+    uint32_t ramp;    /* start-up's bound on the window */
+    uint32_t ceiling; /* the bound learnt from overflows; 0 until there is one */
+    uint64_t slowed_at;
+};
+
+void mct_congestion_start(struct congestion *congestion, uint64_t now);
+
+/* How many packets may be in flight. */
+uint32_t mct_congestion_window(const struct congestion *congestion, const struct path *path);
+
+/* The earliest time at which pacing allows the next packet. */
+uint64_t mct_congestion_next_send(const struct congestion *congestion);
+
+struct departure mct_congestion_sent(struct congestion *congestion, const struct path *path,
+                                     bool idle, uint64_t now);
+
+/* `departure` is NULL for a resent packet: nobody knows which copy was answered. */
+void mct_congestion_answered(struct congestion *congestion, const struct path *path,
+                             const struct departure *departure, bool bulk, uint64_t now);
+
+void mct_congestion_lost(struct congestion *congestion, const struct path *path,
+                         const struct departure *departure, uint64_t now);
+
+#endif

@@ -1,0 +1,117 @@
+#include "core/cookies.h"
+
+#include "core/derive.h"
+#include "crypto/secrets.h"
+
+#include <string.h>
+
+enum { NAME_AT = KEY_BYTES, SLOT_MASK = MCTINY_RING_SLOTS - 1 };
+
+static const struct span KIND_LABELS[COOKIE_KINDS] = {
+    [COOKIE_BLOCK] = LABEL("block cookie"),
+    [COOKIE_MLKEM_ONE_TIME] = LABEL("one-time ml-kem cookie"),
+    [COOKIE_MLKEM_STATIC] = LABEL("static ml-kem cookie"),
+    [COOKIE_SESSION] = LABEL("session cookie"),
+    [COOKIE_PAPER_TICKET] = LABEL("mceliece ticket"),
+    [COOKIE_HYBRID_TICKET] = LABEL("hybrid ticket"),
+    [COOKIE_HYBRID_REQUESTS] = LABEL("hybrid request ticket"),
+    [COOKIE_MCELIECE_REQUESTS] = LABEL("mceliece request ticket"),
+};
+
+/* The name's upper five bits are the paper's grease. Every cookie shows them. */
+static void name_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES], unsigned slot)
+{
+    key[NAME_AT] = (uint8_t)((key[NAME_AT] & ~SLOT_MASK) | (slot & SLOT_MASK));
+    DECLASSIFY(&key[NAME_AT], 1);
+}
+
+void mctiny_new_cookie_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES],
+                           const uint8_t seed[MCTINY_SEED_BYTES])
+{
+    SHAKE(key, MCTINY_COOKIE_KEY_BYTES, LABEL("new ring"), {seed, SEED_BYTES});
+    name_key(key, 0);
+    mct_wipe_stack();
+}
+
+void mctiny_ratchet_cookie_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES])
+{
+    unsigned next_slot = key[NAME_AT] + 1U;
+    key[NAME_AT] = 128;
+    HASH(key + 1, {key, MCTINY_COOKIE_KEY_BYTES});
+    HASH(key, {key, MCTINY_COOKIE_KEY_BYTES});
+    name_key(key, next_slot);
+    mct_wipe_stack();
+}
+
+static void derive_generation(struct cookie_keys *keys, size_t generation,
+                              const uint8_t key[MCTINY_COOKIE_KEY_BYTES])
+{
+    keys->generations[generation].present = true;
+    keys->generations[generation].name = key[NAME_AT];
+    for (size_t kind = 0; kind < COOKIE_KINDS; kind++) {
+        HASH(keys->generations[generation].keys[kind], KIND_LABELS[kind], {key, KEY_BYTES});
+    }
+}
+
+bool mct_derive_cookie_keys(struct cookie_keys *keys, const struct mctiny_ring *ring)
+{
+    if (ring->latest >= MCTINY_RING_SLOTS || !(ring->present >> ring->latest & 1)) {
+        return false;
+    }
+    WIPE(*keys);
+    keys->latest = ring->latest;
+    for (size_t slot = 0; slot < MCTINY_RING_SLOTS; slot++) {
+        if (ring->present >> slot & 1) {
+            derive_generation(keys, slot, ring->keys[slot]);
+        }
+    }
+    uint8_t next[MCTINY_COOKIE_KEY_BYTES];
+    memcpy(next, ring->keys[ring->latest], sizeof next);
+    mctiny_ratchet_cookie_key(next);
+    derive_generation(keys, NEXT_GENERATION, next);
+    WIPE(next);
+    return true;
+}
+
+/* For a block cookie this is the paper's s <- hash(s_m, S), with N added. */
+static const uint8_t *key_for(enum cookie_kind kind, size_t generation,
+                              const struct cookie_keys *keys, struct cookie_binding *binding)
+{
+    const uint8_t *key = keys->generations[generation].keys[kind];
+    if (kind >= BOUND_COOKIE_KINDS) {
+        return key;
+    }
+    if (!binding->derived[kind][generation]) {
+        HASH(binding->keys[kind][generation], LABEL("bound cookie"), {key, KEY_BYTES},
+             {binding->transport_key, KEY_BYTES}, {binding->nonce_base, NONCE_BASE_BYTES});
+        binding->derived[kind][generation] = true;
+    }
+    return binding->keys[kind][generation];
+}
+
+void mct_seal_cookie(uint8_t *cookie, const void *contents, size_t length,
+                     const uint8_t nonce[NONCE_BYTES], enum cookie_kind kind,
+                     const struct cookie_keys *keys, struct cookie_binding *binding)
+{
+    mct_seal(cookie, contents, length, nonce, key_for(kind, keys->latest, keys, binding));
+    cookie[AUTHENTICATOR_BYTES + length] = keys->generations[keys->latest].name;
+}
+
+bool mct_open_cookie(void *contents, const uint8_t *cookie, size_t length,
+                     const uint8_t nonce[NONCE_BYTES], enum cookie_kind kind,
+                     const struct cookie_keys *keys, struct cookie_binding *binding)
+{
+    uint8_t name = cookie[AUTHENTICATOR_BYTES + length];
+    /* The server chose the name itself and sent it to this client. */
+    DECLASSIFY(&name, 1);
+    /* The next key shares its slot with the oldest, and one time in 32 its name too. */
+    const size_t candidates[] = {name & SLOT_MASK, NEXT_GENERATION};
+    for (size_t i = 0; i < 2; i++) {
+        size_t generation = candidates[i];
+        if (keys->generations[generation].present && keys->generations[generation].name == name &&
+            mct_open(contents, cookie, length, nonce, key_for(kind, generation, keys, binding))) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,59 @@
+/* Cookies: what the server encrypts to itself, so that the client carries its state (section 6.3).
+ */
+#ifndef MCT_COOKIES_H
+#define MCT_COOKIES_H
+
+#include "core/wire.h"
+
+/* Each kind has its own key, so that no cookie can pass for another. */
+enum cookie_kind {
+    /* These are also bound to one exchange's S and N. */
+    COOKIE_BLOCK,
+    COOKIE_MLKEM_ONE_TIME,
+    COOKIE_MLKEM_STATIC,
+    BOUND_COOKIE_KINDS,
+
+    COOKIE_SESSION = BOUND_COOKIE_KINDS,
+    COOKIE_PAPER_TICKET,
+    COOKIE_HYBRID_TICKET,
+    COOKIE_HYBRID_REQUESTS,
+    COOKIE_MCELIECE_REQUESTS,
+    COOKIE_KINDS,
+};
+
+/* The ring's slots, then the next key, which opens the cookies of a replica that is a step ahead.
+ */
+enum { NEXT_GENERATION = MCTINY_RING_SLOTS, GENERATIONS };
+
+struct cookie_keys {
+    struct {
+        bool present;
+        uint8_t name; /* the last byte of its cookies */
+        uint8_t keys[COOKIE_KINDS][KEY_BYTES];
+    } generations[GENERATIONS];
+    uint8_t latest;
+};
+
+/* The exchange that a cookie is bound to, with the keys derived for it so far. */
+struct cookie_binding {
+    uint8_t transport_key[KEY_BYTES];
+    uint8_t nonce_base[NONCE_BASE_BYTES];
+    bool derived[BOUND_COOKIE_KINDS][GENERATIONS];
+    uint8_t keys[BOUND_COOKIE_KINDS][GENERATIONS][KEY_BYTES];
+};
+
+/* False if the ring's latest slot is empty. */
+MCTINY_MUST_CHECK bool mct_derive_cookie_keys(struct cookie_keys *keys,
+                                              const struct mctiny_ring *ring);
+
+/* `length` is that of the contents. `binding` is NULL for the kinds that are not bound. */
+void mct_seal_cookie(uint8_t *cookie, const void *contents, size_t length,
+                     const uint8_t nonce[NONCE_BYTES], enum cookie_kind kind,
+                     const struct cookie_keys *keys, struct cookie_binding *binding);
+
+MCTINY_MUST_CHECK bool mct_open_cookie(void *contents, const uint8_t *cookie, size_t length,
+                                       const uint8_t nonce[NONCE_BYTES], enum cookie_kind kind,
+                                       const struct cookie_keys *keys,
+                                       struct cookie_binding *binding);
+
+#endif

@@ -1,0 +1,93 @@
+#include "core/path.h"
+
+enum {
+    FIRST_TIMEOUT = 400 * MILLISECOND,
+    /* Room for a busy host's scheduling, and on a stream for its own recovery. */
+    DATAGRAM_SLACK = 20 * MILLISECOND,
+    STREAM_SLACK = 100 * MILLISECOND,
+    MAX_BACKED_OFF_TIMEOUT = SECOND,
+    MIN_STALL = 500 * MILLISECOND,
+    MAX_STALL_DOUBLINGS = 3,
+    MAX_RTT = 60 * SECOND,
+};
+
+void mct_path_start(struct path *path, const struct mctiny_client_options *options)
+{
+    *path = (struct path){
+        .route_count = options->route_count,
+        .stream_routes = options->stream_routes,
+        .racing = true,
+    };
+}
+
+bool mct_path_is_stream(const struct path *path)
+{
+    return path->stream_routes >> path->route & 1;
+}
+
+void mct_path_address(struct mctiny_datagram *datagram, struct path *path, bool idle, uint64_t now)
+{
+    datagram->routes = path->racing ? (1U << path->route_count) - 1 : 1U << path->route;
+    datagram->renew_ports = path->renew_ports;
+    path->renew_ports = false;
+    if (idle) {
+        path->silent_since = now;
+    }
+}
+
+bool mct_path_answered(struct path *path, uint32_t route, uint64_t now)
+{
+    bool ends_race = path->racing && route < path->route_count;
+    if (ends_race) {
+        if (route != path->route) {
+            /* The smoothed estimates stay as a first guess; a wrong minimum would never recover. */
+            path->min_rtt = 0;
+        }
+        path->route = route;
+        path->racing = false;
+    }
+    path->renew_ports = false;
+    path->stalls = 0;
+    path->silent_since = now;
+    return ends_race;
+}
+
+/* RFC 6298, section 2. */
+void mct_path_measure(struct path *path, uint64_t rtt)
+{
+    rtt = mct_min(mct_max(rtt, 1), MAX_RTT);
+    if (path->min_rtt == 0) {
+        path->min_rtt = rtt;
+        path->smoothed_rtt = rtt;
+        path->rtt_variation = rtt / 2;
+        return;
+    }
+    uint64_t error = mct_max(rtt, path->smoothed_rtt) - mct_min(rtt, path->smoothed_rtt);
+    path->min_rtt = mct_min(path->min_rtt, rtt);
+    path->rtt_variation = (3 * path->rtt_variation + error) / 4;
+    path->smoothed_rtt = (7 * path->smoothed_rtt + rtt) / 8;
+}
+
+uint64_t mct_path_timeout(const struct path *path, uint32_t timeouts)
+{
+    uint64_t slack = mct_path_is_stream(path) ? STREAM_SLACK : DATAGRAM_SLACK;
+    uint64_t timeout = path->smoothed_rtt == 0
+                           ? FIRST_TIMEOUT
+                           : path->smoothed_rtt + mct_max(4 * path->rtt_variation, slack);
+    /* One timeout is no sign of trouble on a lossy path, so the doubling starts with the second. */
+    uint64_t doublings = timeouts < 2 ? 0 : mct_min(timeouts - 1, 8);
+    return mct_max(timeout, mct_min(timeout << doublings, MAX_BACKED_OFF_TIMEOUT));
+}
+
+void mct_path_timed_out(struct path *path, uint64_t now)
+{
+    /* The wait grows, so that a port stays open long enough for the reply of a very slow path. */
+    uint64_t patience = mct_max(MIN_STALL, 3 * mct_path_timeout(path, 0))
+                        << mct_min(path->stalls, MAX_STALL_DOUBLINGS);
+    if (now - path->silent_since >= patience) {
+        path->racing = true;
+        path->renew_ports = true;
+        path->stalls++;
+        path->silent_since = now;
+    }
+}

@@ -1,0 +1,18 @@
+/* Stretches the caller's seed. Each refill replaces the key, so its state reveals no past output.
+ */
+#ifndef MCT_RANDOM_H
+#define MCT_RANDOM_H
+
+#include "crypto/primitives.h"
+
+struct random {
+    uint8_t pool[768]; /* the next key, then output */
+    uint32_t used;
+};
+
+void mct_random_start(struct random *random, const uint8_t seed[SEED_BYTES]);
+
+/* `length` is at most 64. */
+void mct_random_bytes(uint8_t *out, size_t length, struct random *random);
+
+#endif

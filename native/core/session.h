@@ -1,0 +1,30 @@
+/* A finished exchange. client.c fills it in; session.c sends requests from it. */
+#ifndef MCT_SESSION_H
+#define MCT_SESSION_H
+
+#include "core/derive.h"
+#include "core/path.h"
+#include "core/random.h"
+
+/* A request keeps its packet and its answer's key, so it needs no old request key. */
+struct pending_request {
+    bool active;
+    uint32_t copies;
+    uint64_t generation; /* of the request key that it was made with */
+    uint64_t sent_at;
+    uint8_t answer_key[KEY_BYTES];
+    struct request_packet packet;
+};
+
+struct mctiny_session {
+    struct session_keys keys; /* `request_key` ratchets; the rest never changes */
+    uint8_t ticket[MCTINY_MAX_TICKET_BYTES];
+    uint32_t ticket_length;
+    struct ticket request_ticket;
+    uint64_t generation;
+    struct random random;
+    struct path path;
+    struct pending_request requests[MCTINY_MAX_REQUESTS];
+};
+
+#endif

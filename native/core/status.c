@@ -1,0 +1,46 @@
+#include "mctiny.h"
+
+#define STATUS(name, text) [MCTINY_##name] = {#name, text}
+
+static const struct description {
+    const char *name;
+    const char *text;
+} STATUSES[] = {
+    STATUS(OK, "no error"),
+    STATUS(BAD_ARGUMENT, "an argument is out of range"),
+    STATUS(INIT_FAILED, "libsodium could not start"),
+    STATUS(KEY_EMPTY, "it is empty, not a public key"),
+    STATUS(KEY_TRUNCATED, "it is too short for a public key, so it may have been cut short"),
+    STATUS(KEY_TOO_LONG, "it is too long for a public key"),
+    STATUS(KEY_IS_SECRET, "it is a secret key, not a public key"),
+    STATUS(KEY_IS_HTML, "it is an HTML page, not a public key"),
+    STATUS(KEY_DAMAGED, "it is not a McTiny public key, or it is damaged"),
+    STATUS(KEY_UNKNOWN_VERSION, "the key was made by a later version of mctiny"),
+    STATUS(KEY_NOT_HYBRID, "the server key has only a McEliece part, so hybrid mode cannot use it"),
+    STATUS(SECRET_KEY_DAMAGED, "it is not a whole secret key: it is cut short or damaged"),
+    STATUS(BAD_FINGERPRINT, "a fingerprint is 64 hexadecimal digits"),
+    STATUS(CONFIRMATION_FAILED, "the server did not prove that it holds the hybrid keys"),
+    STATUS(TICKET_MALFORMED, "it is not a McTiny ticket: its length or type is wrong"),
+    STATUS(TICKET_INVALID, "the ticket has expired, was altered, or comes from another server"),
+    STATUS(TICKET_NOT_HYBRID, "the ticket is from McEliece mode, and hybrid mode is required"),
+    STATUS(PAYLOAD_TOO_LARGE, "the request is too large for one packet"),
+    STATUS(TOO_MANY_REQUESTS, "too many requests are in flight"),
+    STATUS(HANDLER_FAILED, "the server's request handler failed"),
+    STATUS(REPLY_TOO_LARGE, "the server's request handler answered more than fits in one packet"),
+};
+
+static const struct description *describe(enum mctiny_status status)
+{
+    static const struct description unknown = {"UNKNOWN", "unknown error"};
+    return (size_t)status < sizeof STATUSES / sizeof STATUSES[0] ? &STATUSES[status] : &unknown;
+}
+
+const char *mctiny_status_name(enum mctiny_status status)
+{
+    return describe(status)->name;
+}
+
+const char *mctiny_status_text(enum mctiny_status status)
+{
+    return describe(status)->text;
+}

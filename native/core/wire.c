@@ -1,0 +1,119 @@
+#include "core/wire.h"
+
+#include <string.h>
+
+/*
+ * Step i of a kind has the tag (2 * (first_row + i / columns) + direction, first_column + i %
+ * columns), so no two steps, and no two directions, share a nonce.
+ */
+struct layout {
+    uint8_t first_row;
+    uint8_t first_column;
+    uint8_t columns;
+    uint16_t count;
+    uint16_t first_number;
+    uint16_t bytes[2];
+};
+
+/* The array size is negative, and the build fails, if a packet is too large or would amplify. */
+#define PACKETS(query, reply)                                                                      \
+    {                                                                                              \
+        (query) *                                                                                  \
+            sizeof(char[(query) <= MCTINY_MAX_DATAGRAM_BYTES && (reply) <= (query) ? 1 : -1]),     \
+            (reply)                                                                                \
+    }
+#define PAYLOADS(query, reply) PACKETS(QUERY_OVERHEAD + (query), REPLY_OVERHEAD + (reply))
+
+static const struct layout LAYOUTS[] = {
+    [STEP_HELLO] = {0, 0, 1, 1, HELLO_NUMBER,
+                    PACKETS(sizeof(struct hello), REPLY_OVERHEAD + SESSION_COOKIE_BYTES)},
+    [STEP_BLOCK] = {0, 64, BLOCKS_PER_BAND, BLOCKS, FIRST_BLOCK_NUMBER,
+                    PAYLOADS(BLOCK_BYTES, sizeof(struct block_reply))},
+    [STEP_PIECE] = {0, 96, 1, PIECES, FIRST_PIECE_NUMBER,
+                    PAYLOADS(sizeof(struct piece_query), sizeof(struct piece_reply))},
+    [STEP_FINAL] = {127, 255, 1, 1, FINAL_NUMBER,
+                    PAYLOADS(SYNDROME_BYTES, sizeof(struct final_reply))},
+    [STEP_HYBRID_FINAL] = {127, 254, 1, 1, FINAL_NUMBER,
+                           PAYLOADS(sizeof(struct hybrid_final_query),
+                                    sizeof(struct hybrid_final_reply))},
+    [STEP_MLKEM_KEY] = {0, 128, 1, MLKEM_HALVES, FIRST_MLKEM_KEY_NUMBER,
+                        PAYLOADS(sizeof(struct mlkem_key_query), MLKEM_HALF_BYTES)},
+    [STEP_MLKEM_ONE_TIME] = {0, 129, 1, 1, MLKEM_ONE_TIME_NUMBER,
+                             PAYLOADS(MLKEM_CIPHERTEXT_BYTES, sizeof(struct mlkem_cookie))},
+    [STEP_MLKEM_STATIC] = {0, 130, 1, 1, MLKEM_STATIC_NUMBER,
+                           PAYLOADS(sizeof(struct mlkem_static_query),
+                                    sizeof(struct mlkem_cookie))},
+    [STEP_REQUEST] = {0, 192, 1, 1, STEP_NUMBERS,
+                      PACKETS(sizeof(struct request_packet), ANSWER_OVERHEAD)},
+};
+
+static bool length_fits(enum step_kind kind, enum direction direction, size_t length)
+{
+    size_t shortest = mct_packet_bytes(kind, direction);
+    size_t slack = kind == STEP_REQUEST && direction == REPLY ? MCTINY_MAX_PAYLOAD_BYTES : 0;
+    return length >= shortest && length <= shortest + slack;
+}
+
+bool mct_read_step(struct step *step, const uint8_t *packet, size_t length,
+                   enum direction direction)
+{
+    if (length < NONCE_BYTES || packet[length - 2] % 2 != direction) {
+        return false;
+    }
+    for (enum step_kind kind = STEP_HELLO; kind <= STEP_REQUEST; kind++) {
+        const struct layout *layout = &LAYOUTS[kind];
+        int row = packet[length - 2] / 2 - layout->first_row;
+        int column = packet[length - 1] - layout->first_column;
+        int index = row * layout->columns + column;
+        if (row >= 0 && column >= 0 && column < layout->columns && index < layout->count) {
+            *step = (struct step){kind, (uint32_t)index};
+            return length_fits(kind, direction, length);
+        }
+    }
+    return false;
+}
+
+size_t mct_packet_bytes(enum step_kind kind, enum direction direction)
+{
+    return LAYOUTS[kind].bytes[direction];
+}
+
+void mct_make_nonce(uint8_t nonce[NONCE_BYTES], const uint8_t base[NONCE_BASE_BYTES],
+                    struct step step, enum direction direction)
+{
+    const struct layout *layout = &LAYOUTS[step.kind];
+    uint32_t row = layout->first_row + step.index / layout->columns;
+    memmove(nonce, base, NONCE_BASE_BYTES);
+    nonce[NONCE_BASE_BYTES] = (uint8_t)(2 * row + direction);
+    nonce[NONCE_BASE_BYTES + 1] = (uint8_t)(layout->first_column + step.index % layout->columns);
+}
+
+uint32_t mct_step_count(enum mctiny_mode mode)
+{
+    return mode == MCTINY_MODE_HYBRID ? STEP_NUMBERS : MCTINY_STEPS;
+}
+
+uint32_t mct_step_number(struct step step)
+{
+    return LAYOUTS[step.kind].first_number + step.index;
+}
+
+struct step mct_numbered_step(uint32_t number, enum mctiny_mode mode)
+{
+    if (number == FINAL_NUMBER && mode == MCTINY_MODE_HYBRID) {
+        return (struct step){STEP_HYBRID_FINAL, 0};
+    }
+    enum step_kind kind = STEP_HELLO;
+    while (number >= (uint32_t)LAYOUTS[kind].first_number + LAYOUTS[kind].count) {
+        kind++;
+    }
+    return (struct step){kind, number - LAYOUTS[kind].first_number};
+}
+
+void mct_xor_bits(uint8_t *target, size_t first, const uint8_t *source, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        unsigned bit = (source[i / 8] >> (i % 8)) & 1U;
+        target[(first + i) / 8] ^= (uint8_t)(bit << ((first + i) % 8));
+    }
+}
