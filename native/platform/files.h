@@ -1,0 +1,74 @@
+/*
+ * All that native/store asks of a file system. Paths are UTF-8. files_posix.c and files_win32.c
+ * implement it natively, and the WASM build binds it to Node's fs.
+ */
+#ifndef MCT_FILES_H
+#define MCT_FILES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The WASM binding relies on these numbers. */
+enum mct_file_error {
+    MCT_FILE_OK = 0,
+    MCT_FILE_MISSING = 1,       /* ENOENT */
+    MCT_FILE_EXISTS = 2,        /* EEXIST, ENOTEMPTY */
+    MCT_FILE_DENIED = 3,        /* EACCES, EPERM */
+    MCT_FILE_READ_ONLY = 4,     /* EROFS */
+    MCT_FILE_NO_SPACE = 5,      /* ENOSPC, EDQUOT, EFBIG */
+    MCT_FILE_IS_DIRECTORY = 6,  /* EISDIR */
+    MCT_FILE_NOT_DIRECTORY = 7, /* ENOTDIR */
+    MCT_FILE_SPECIAL = 8,       /* a pipe, socket or device */
+    MCT_FILE_TOO_LARGE = 9,     /* for the caller's buffer */
+    MCT_FILE_BUSY = 10,         /* another process holds the lock */
+    MCT_FILE_FAILED = 11,       /* anything else */
+};
+
+/* A clause for an error message, such as "the disk is full". The same on every platform. */
+const char *mct_file_error_text(enum mct_file_error error);
+
+/*
+ * Reads a whole regular file, and never blocks on a pipe. `length` gets the file's size, at most
+ * UINT32_MAX, also with MCT_FILE_TOO_LARGE; so a `capacity` of 0 asks for the size alone.
+ */
+enum mct_file_error mct_file_read(const char *path, uint8_t *bytes, uint32_t capacity,
+                                  uint32_t *length);
+
+/* Creates a file that must not exist, with mode 0600 if `secret` and else 0644, and syncs it. */
+enum mct_file_error mct_file_create(const char *path, const uint8_t *bytes, uint32_t length,
+                                    bool secret);
+
+/*
+ * Overwrites a file where it lies, in one write, and syncs it. Fails and changes nothing unless
+ * `path` is a regular file, not a link, with one name and exactly `length` bytes.
+ */
+enum mct_file_error mct_file_overwrite(const char *path, const uint8_t *bytes, uint32_t length);
+
+/* Renames a file, link or directory over `to`, and syncs the directory that holds `to`. */
+enum mct_file_error mct_file_rename(const char *from, const char *to);
+
+/* Removes a file, link or empty directory. Zeroes a regular file with one name first, if it can. */
+enum mct_file_error mct_file_erase(const char *path);
+
+/* Creates a directory that must not exist, with mode 0700 if `secret` and else 0755. */
+enum mct_file_error mct_directory_create(const char *path, bool secret);
+
+/* Writes the names in a directory, each ending in a zero byte: `length` bytes in all. */
+enum mct_file_error mct_directory_list(const char *path, char *names, uint32_t capacity,
+                                       uint32_t *length);
+
+/* Creates a symbolic link. On Windows it creates a regular file that holds `target`. */
+enum mct_file_error mct_link_create(const char *path, const char *target);
+
+/* Reads a symbolic link's target, unterminated, or else the file as mct_file_read() does. */
+enum mct_file_error mct_link_read(const char *path, uint8_t *target, uint32_t capacity,
+                                  uint32_t *length);
+
+/*
+ * Takes an exclusive lock on a file, creating it with mode 0600 if need be. Where there are no
+ * locks, both calls may do nothing: a race then repeats work, and harms nothing.
+ */
+enum mct_file_error mct_file_lock(const char *path, bool wait, intptr_t *lock);
+void mct_file_unlock(intptr_t lock);
+
+#endif
