@@ -1,9 +1,50 @@
-set(clean ${PQCLEAN_DIR}/crypto_kem/mceliece6960119f/clean)
-set(files benes bm controlbits crypto_int16 crypto_int32 crypto_uint16 decrypt gf root sk_gen synd
-    transpose util)
-list(TRANSFORM files REPLACE "(.+)" "${clean}/\\1.c")
-add_library(pqclean OBJECT ${files})
-target_include_directories(pqclean PRIVATE ${PQCLEAN_DIR}/common)
+target_sources(mctiny PRIVATE decapsulate.c dispatch.c encapsulate.c keygen.c secret-key.c)
 
-target_sources(mctiny PRIVATE encapsulate.c keygen.c $<TARGET_OBJECTS:pqclean>)
-set_source_files_properties(keygen.c TARGET_DIRECTORY mctiny PROPERTIES COMPILE_OPTIONS "-isystem${clean}")
+# Compiles kernel.c for one instruction set. Further arguments are compiler options.
+function(add_kernel name)
+  add_library(kernel-${name} OBJECT kernel/kernel.c)
+  target_link_libraries(kernel-${name} PRIVATE mctiny_settings)
+  target_compile_definitions(kernel-${name} PRIVATE
+    KERNEL_${name} KERNEL_NAME="${name}" KERNEL_SYMBOL=mct_kernel_${name})
+  target_compile_options(kernel-${name} PRIVATE ${ARGN})
+  target_sources(mctiny PRIVATE $<TARGET_OBJECTS:kernel-${name}>)
+endfunction()
+
+# Compiles unmodified files of one PQClean implementation. pqclean/ replaces its common headers.
+function(add_pqclean implementation)
+  set(name pqclean-${implementation})
+  list(TRANSFORM ARGN PREPEND ${PQCLEAN_DIR}/crypto_kem/mceliece6960119f/${implementation}/)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE mctiny_settings)
+  target_include_directories(${name} PRIVATE pqclean)
+  target_compile_options(${name} PRIVATE -w -fwrapv)
+  target_sources(mctiny PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+add_pqclean(clean controlbits.c crypto_int16.c crypto_int32.c)
+
+if(EMSCRIPTEN)
+  add_kernel(wasm)
+else()
+  add_kernel(plain)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  add_kernel(neon)
+elseif(MCTINY_X86_64)
+  add_kernel(ssse3 -mssse3)
+  add_kernel(avx2 -mavx2)
+  if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # GCC spills 32-byte vectors as if Windows aligned the stack for them (its bug 54412).
+    target_compile_options(kernel-avx2 PRIVATE -Wa,-muse-unaligned-vector-move)
+  endif()
+
+  # PQClean's assembly is written for ELF and the System V calling convention.
+  if(NOT WIN32 AND NOT APPLE)
+    add_pqclean(avx2 benes.c bm.c decrypt.c fft.c fft_tr.c gf.c vec128.c vec256.c consts.S
+      transpose_64x128_sp_asm.S transpose_64x256_sp_asm.S transpose_64x64_asm.S update_asm.S
+      vec128_mul_asm.S vec256_ama_asm.S vec256_maa_asm.S vec256_mul_asm.S vec_reduce_asm.S)
+    target_compile_options(pqclean-avx2 PRIVATE -mavx2 -mpopcnt)
+    target_compile_definitions(mctiny PRIVATE MCTINY_PQCLEAN_AVX2)
+  endif()
+endif()

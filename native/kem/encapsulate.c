@@ -1,80 +1,53 @@
 /* Encapsulation, whole and in the pieces that a McTiny server computes. */
-#include "kem/mceliece.h"
+#include "kem/kernel.h"
 
 #include "crypto/secrets.h"
 
 #include <string.h>
 
-void mct_error_from_seed(struct error_positions *error, const uint8_t seed[SEED_BYTES])
+static void clear_unused_bits(uint8_t *bits, size_t count)
 {
+    if (count % 8 != 0) {
+        bits[count / 8] &= (1 << count % 8) - 1;
+    }
+}
+
+void mct_error_from_seed_on(const struct kernel *kernel, struct error_positions *error,
+                            const uint8_t seed[SEED_BYTES])
+{
+    /* Only t words are used, but libsodium makes 16 blocks of ChaCha20 faster than 15. */
     uint64_t words[128];
     mct_stream((uint8_t *)words, sizeof words, seed);
-    memset(error, 0xff, sizeof *error);
-    for (uint32_t i = 0; i < ERROR_WEIGHT; i++) {
-        uint64_t range = CODE_LENGTH - i;
-        uint64_t low = (words[i] & UINT32_MAX) * range;
-        error->at[i] = (uint16_t)(i + (((words[i] >> 32) * range + (low >> 32)) >> 32));
-    }
-    for (uint32_t j = ERROR_WEIGHT - 1; j > 0; j--) {
-        uint16_t taken = error->at[j];
-        for (uint32_t i = 0; i < j; i++) {
-            uint32_t same = ((uint32_t)(error->at[i] ^ taken) - 1) >> 16;
-            error->at[i] ^= (uint16_t)((error->at[i] ^ i) & same);
-        }
-    }
+    kernel->draw_positions(error, words);
 }
 
-void mct_error_bits(uint8_t *bits, const struct error_positions *error, size_t first, size_t count)
+void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits,
+                       const struct error_positions *error, size_t first, size_t count)
 {
-    size_t bytes = (count + 7) / 8;
-    memset(bits, 0, bytes);
-    for (size_t i = 0; i < ERROR_WEIGHT; i++) {
-        uint16_t offset = (uint16_t)(error->at[i] - first);
-        uint8_t bit = (uint8_t)(1 << (offset & 7));
-        for (size_t j = 0; j < bytes; j++) {
-            bits[j] |= bit & (uint8_t)(((uint32_t)((offset >> 3) ^ j) - 1) >> 16);
-        }
-    }
-    if (count % 8 != 0) {
-        bits[bytes - 1] &= (1 << count % 8) - 1;
-    }
+    kernel->error_bytes(bits, error, first, (count + 7) / 8);
+    clear_unused_bits(bits, count);
 }
 
-static unsigned inner_product(const uint8_t *a, const uint8_t *b, size_t bytes)
+void mct_syndrome_on(const struct kernel *kernel, uint8_t syndrome[SYNDROME_BYTES],
+                     const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
+                     const uint8_t error[ERROR_BYTES])
 {
-    uint8_t sum = 0;
-    for (size_t i = 0; i < bytes; i++) {
-        sum ^= a[i] & b[i];
-    }
-    return (unsigned)__builtin_parity(sum);
-}
-
-uint16_t mct_multiply_block(const uint8_t block[BLOCK_BYTES],
-                            const uint8_t error_part[BLOCK_ROW_BYTES])
-{
-    uint16_t product = 0;
-    for (size_t row = 0; row < BLOCK_ROWS; row++) {
-        product |= inner_product(block + row * BLOCK_ROW_BYTES, error_part, BLOCK_ROW_BYTES) << row;
-    }
-    return product;
-}
-
-void mct_syndrome(uint8_t syndrome[SYNDROME_BYTES],
-                  const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
-                  const uint8_t error[ERROR_BYTES])
-{
-    enum { SHIFT = KEY_ROWS % 8 };
+    /* The part of e that meets the public key starts in the middle of a byte. */
     uint8_t tail[KEY_ROW_BYTES];
     for (size_t i = 0; i < KEY_ROW_BYTES; i++) {
         size_t at = KEY_ROWS / 8 + i;
         unsigned next = at + 1 < ERROR_BYTES ? error[at + 1] : 0;
-        tail[i] = (uint8_t)(error[at] >> SHIFT | next << (8 - SHIFT));
+        tail[i] = (uint8_t)((error[at] | next << 8) >> KEY_ROWS % 8);
     }
+
     memcpy(syndrome, error, SYNDROME_BYTES);
-    syndrome[SYNDROME_BYTES - 1] &= (1 << SHIFT) - 1;
-    for (size_t row = 0; row < KEY_ROWS; row++) {
-        unsigned bit = inner_product(public_key + row * KEY_ROW_BYTES, tail, KEY_ROW_BYTES);
-        syndrome[row / 8] ^= bit << row % 8;
+    clear_unused_bits(syndrome, KEY_ROWS);
+    for (size_t band = 0; band < KEY_ROWS; band += BLOCK_ROWS) {
+        const uint8_t *rows = public_key + band * KEY_ROW_BYTES;
+        unsigned product = kernel->multiply_band(rows, tail, KEY_ROW_BYTES);
+        for (size_t row = band; row < band + BLOCK_ROWS; row++, product >>= 1) {
+            syndrome[row / 8] ^= (product & 1) << row % 8;
+        }
     }
 }
 

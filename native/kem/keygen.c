@@ -1,170 +1,122 @@
-/* Key generation and decapsulation on PQClean's inner functions. */
-#include "kem/mceliece.h"
+/* SeededKeyGen of the Classic McEliece specification, for mceliece6960119f. */
+#include "kem/secret-key.h"
 
 #include "crypto/secrets.h"
+#include "kem/pqclean.h"
 
 #include <string.h>
 
-#include "controlbits.h"
-#include "decrypt.h"
-#include "root.h"
-#include "sk_gen.h"
-#include "uint64_sort.h"
-#include "util.h"
+enum { CACHE_LINE_BYTES = 64 };
 
-enum { FIELD_SIZE = 1 << FIELD_BITS, WORDS = 112, WINDOW = KEY_ROWS - 32 };
-
-struct workspace {
-    struct {
-        uint8_t s[ERROR_BYTES], order[FIELD_SIZE][4], element[ERROR_WEIGHT][2], seed[SEED_BYTES];
-    } random;
-    uint64_t sorted[FIELD_SIZE], matrix[KEY_ROWS][WORDS];
-    int16_t pi[FIELD_SIZE];
-    gf g[ERROR_WEIGHT + 1], support[CODE_LENGTH], column[CODE_LENGTH];
+/* What one attempt draws from its seed, in the order drawn. */
+struct randomness {
+    uint8_t rejection_secret[ERROR_BYTES];
+    uint8_t sort_keys[FIELD_SIZE * sizeof(uint32_t)];
+    uint8_t element[ERROR_WEIGHT * sizeof(uint16_t)];
+    uint8_t next_seed[SEED_BYTES];
 };
 
-static uint64_t bit_mask(const uint64_t *row, size_t column)
-{
-    return -(row[column / 64] >> column % 64 & 1);
-}
-
-static bool find_pivot(struct workspace *w, size_t row)
-{
-    uint64_t *pivot = w->matrix[row];
-    uint64_t found = 0;
-    for (size_t c = row; c < (row < WINDOW ? row + 1 : WINDOW + 64); c++) {
-        uint64_t any = 0;
-        for (size_t k = row; k < KEY_ROWS; k++) {
-            any |= bit_mask(w->matrix[k], c);
-        }
-        uint64_t swap = any & ~found;
-        found |= any;
-        for (size_t k = 0; c != row && k < KEY_ROWS; k++) {
-            uint64_t d = (bit_mask(w->matrix[k], c) ^ bit_mask(w->matrix[k], row)) & swap & 1;
-            w->matrix[k][c / 64] ^= d << c % 64;
-            w->matrix[k][row / 64] ^= d << row % 64;
-        }
-        int16_t d = (int16_t)((w->pi[c] ^ w->pi[row]) & swap);
-        w->pi[c] ^= d;
-        w->pi[row] ^= d;
-    }
-    for (size_t k = row + 1; k < KEY_ROWS; k++) {
-        uint64_t mask = ~bit_mask(pivot, row);
-        for (size_t c = row / 64; c < WORDS; c++) {
-            pivot[c] ^= w->matrix[k][c] & mask;
-        }
-    }
-    return found != 0;
-}
-
-static bool attempt(struct workspace *w)
-{
-    gf element[ERROR_WEIGHT];
-    for (size_t i = 0; i < ERROR_WEIGHT; i++) {
-        element[i] = load_gf(w->random.element[i]);
-    }
-    if (genpoly_gen(w->g, element) != 0) {
-        return false;
-    }
-    w->g[ERROR_WEIGHT] = 1;
-    for (size_t i = 0; i < FIELD_SIZE; i++) {
-        w->sorted[i] = (uint64_t)load4(w->random.order[i]) << 31 | i;
-    }
-    uint64_sort(w->sorted, FIELD_SIZE);
-    for (size_t i = 0; i < FIELD_SIZE; i++) {
-        if (i > 0 && w->sorted[i] >> 31 == w->sorted[i - 1] >> 31) {
-            return false;
-        }
-        w->pi[i] = (int16_t)(w->sorted[i] % FIELD_SIZE);
-    }
-    memset(w->matrix, 0, sizeof w->matrix);
-    for (size_t j = 0; j < CODE_LENGTH; j++) {
-        gf point = bitrev((gf)w->pi[j]);
-        gf entry = gf_inv(eval(w->g, point));
-        for (size_t i = 0; i < ERROR_WEIGHT; i++, entry = gf_mul(entry, point)) {
-            for (size_t k = 0; k < FIELD_BITS; k++) {
-                w->matrix[i * FIELD_BITS + k][j / 64] |= (uint64_t)(entry >> k & 1) << j % 64;
-            }
-        }
-    }
-    for (size_t row = 0; row < KEY_ROWS; row++) {
-        if (!find_pivot(w, row)) {
-            return false;
-        }
-        for (size_t k = 0; k < KEY_ROWS; k++) {
-            uint64_t mask = k == row ? 0 : bit_mask(w->matrix[k], row);
-            for (size_t c = row / 64; c < WORDS; c++) {
-                w->matrix[k][c] ^= w->matrix[row][c] & mask;
-            }
-        }
-    }
-    return true;
-}
+struct workspace {
+    struct matrix matrix;
+    struct goppa_code padded_code;
+    struct sort_space sort_space;
+    uint32_t sort_keys[FIELD_SIZE];
+    /* What the padding's columns hold below the identity has no effect on the key. */
+    uint16_t padded_order[MATRIX_PADDING + FIELD_SIZE];
+    struct polynomial g;
+    struct randomness randomness;
+};
 
 size_t mctiny_keygen_workspace_bytes(void)
 {
-    return sizeof(struct workspace);
+    return sizeof(struct workspace) + CACHE_LINE_BYTES;
 }
 
-size_t mctiny_one_time_secret_key_bytes(void)
+static struct workspace *align_workspace(void *memory)
 {
-    return MCTINY_SECRET_KEY_BYTES;
+    return (struct workspace *)((uint8_t *)memory + -(uintptr_t)memory % CACHE_LINE_BYTES);
 }
 
-void mct_generate_long_term_key(uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
-                                uint8_t secret_key[MCTINY_SECRET_KEY_BYTES], void *workspace,
-                                const uint8_t seed[SEED_BYTES])
+static bool attempt(const struct kernel *kernel, struct workspace *work)
 {
-    struct workspace *w = workspace;
-    memcpy(w->random.seed, seed, SEED_BYTES);
-    do {
-        SHAKE((uint8_t *)&w->random, sizeof w->random, {"\100", 1}, {w->random.seed, SEED_BYTES});
-    } while (!attempt(w));
+    struct polynomial element;
+    mct_read_polynomial(&element, work->randomness.element);
+    if (!kernel->minimal_polynomial(&work->g, &element)) {
+        return false;
+    }
+
+    memcpy(work->sort_keys, work->randomness.sort_keys, sizeof work->sort_keys);
+    memset(work->padded_order, 0, MATRIX_PADDING * sizeof(uint16_t));
+    uint16_t *order = work->padded_order + MATRIX_PADDING;
+    if (!kernel->order_field(order, &work->sort_space, work->sort_keys)) {
+        return false;
+    }
+
+    mct_make_code(kernel, &work->padded_code, &work->g, work->padded_order);
+    kernel->fill_matrix(&work->matrix, &work->padded_code);
+    return kernel->eliminate(&work->matrix, work->padded_order + FIXED_PIVOTS);
+}
+
+static void write_public_key(uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
+                             const struct matrix *matrix)
+{
     for (size_t i = 0; i < KEY_ROWS; i++) {
-        const uint8_t *row = (const uint8_t *)w->matrix[i] + KEY_ROWS / 8;
+        uint8_t *row = public_key + i * KEY_ROW_BYTES;
         for (size_t j = 0; j < KEY_ROW_BYTES; j++) {
-            public_key[i * KEY_ROW_BYTES + j] = (uint8_t)(row[j] >> 3 | row[j + 1] << 5);
+            row[j] = matrix->bytes[MATRIX_ROWS / 8 + j][MATRIX_PADDING + i];
         }
+        row[KEY_ROW_BYTES - 1] &= (1 << KEY_COLUMNS % 8) - 1;
     }
-    memcpy(secret_key, w->random.s, ERROR_BYTES);
-    memcpy(secret_key + ERROR_BYTES, w->g, 2 * ERROR_WEIGHT);
-    controlbitsfrompermutation(secret_key + ERROR_BYTES + 2 * ERROR_WEIGHT, w->pi, FIELD_BITS,
-                               FIELD_SIZE);
-    WIPE(*w);
-    mct_wipe_stack();
+    /* It is the public key. */
+    DECLASSIFY(public_key, MCTINY_PUBLIC_KEY_BYTES);
 }
 
-void mctiny_generate_one_time_key(uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES], uint8_t *secret_key,
-                                  void *workspace, const uint8_t seed[MCTINY_SEED_BYTES])
+/* Leaves the secrets in the workspace. */
+__attribute__((noinline)) static void generate(const struct kernel *kernel,
+                                               uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
+                                               struct workspace *work,
+                                               const uint8_t seed[SEED_BYTES])
 {
-    mct_generate_long_term_key(public_key, secret_key, workspace, seed);
+    static const uint8_t domain = 64;
+    struct randomness *randomness = &work->randomness;
+    memcpy(randomness->next_seed, seed, SEED_BYTES);
+    do {
+        SHAKE((uint8_t *)randomness, sizeof *randomness, {&domain, 1},
+              {randomness->next_seed, SEED_BYTES});
+    } while (!attempt(kernel, work));
+    write_public_key(public_key, &work->matrix);
 }
 
-void mct_decapsulate_long_term(uint8_t key[KEY_BYTES],
-                               const uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
-                               const uint8_t secret_key[MCTINY_SECRET_KEY_BYTES])
+void mct_generate_one_time_key_on(const struct kernel *kernel,
+                                  uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES], uint8_t *secret_key,
+                                  void *workspace, const uint8_t seed[SEED_BYTES])
 {
-    uint8_t error[ERROR_BYTES];
-    uint8_t confirmation[HASH_BYTES];
-    uint32_t wrong = (uint32_t)decrypt(error, secret_key + ERROR_BYTES, ciphertext);
-    wrong |= ciphertext[SYNDROME_BYTES - 1] >> KEY_ROWS % 8;
-    HASH(confirmation, {"\2", 1}, {error, ERROR_BYTES});
-    for (size_t i = 0; i < HASH_BYTES; i++) {
-        wrong |= confirmation[i] ^ ciphertext[SYNDROME_BYTES + i];
-    }
-    uint8_t valid = (uint8_t)((wrong - 1) >> 8);
-    for (size_t i = 0; i < ERROR_BYTES; i++) {
-        error[i] = (error[i] & valid) | (secret_key[i] & ~valid);
-    }
-    valid &= 1;
-    HASH(key, {&valid, 1}, {error, ERROR_BYTES}, {ciphertext, MCTINY_CIPHERTEXT_BYTES});
-    WIPE(error);
-    mct_wipe_stack();
+    struct workspace *work = align_workspace(workspace);
+    generate(kernel, public_key, work, seed);
+
+    struct one_time_key *key = (struct one_time_key *)secret_key;
+    memcpy(key->rejection_secret, work->randomness.rejection_secret, ERROR_BYTES);
+    mct_make_code(kernel, &key->code, &work->g, work->padded_order + MATRIX_PADDING);
+
+    mctiny_wipe(workspace, mctiny_keygen_workspace_bytes());
+    mct_wipe_deep_stack();
 }
 
-void mctiny_decapsulate(uint8_t key[MCTINY_KEY_BYTES],
-                        const uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
-                        const uint8_t *one_time_secret_key)
+void mct_generate_long_term_key_on(const struct kernel *kernel,
+                                   uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
+                                   uint8_t secret_key[MCTINY_SECRET_KEY_BYTES], void *workspace,
+                                   const uint8_t seed[SEED_BYTES])
 {
-    mct_decapsulate_long_term(key, ciphertext, one_time_secret_key);
+    struct workspace *work = align_workspace(workspace);
+    generate(kernel, public_key, work, seed);
+
+    struct long_term_key *key = (struct long_term_key *)secret_key;
+    memcpy(key->rejection_secret, work->randomness.rejection_secret, ERROR_BYTES);
+    memcpy(key->polynomial, work->g.coefficient, sizeof key->polynomial);
+    const int16_t *order = (const int16_t *)work->padded_order + MATRIX_PADDING;
+    PQCLEAN_MCELIECE6960119F_CLEAN_controlbitsfrompermutation(key->control_bits, order, FIELD_BITS,
+                                                              FIELD_SIZE);
+
+    mctiny_wipe(workspace, mctiny_keygen_workspace_bytes());
+    mct_wipe_deep_stack();
 }

@@ -31,8 +31,10 @@ enum {
 _Static_assert(KEY_ROWS *KEY_ROW_BYTES == MCTINY_PUBLIC_KEY_BYTES, "public key size");
 _Static_assert(SYNDROME_BYTES + HASH_BYTES == MCTINY_CIPHERTEXT_BYTES, "ciphertext size");
 
-/* The error vector e, as the distinct positions of its ones. Entries past ERROR_WEIGHT are padding.
- */
+/* The instruction set in use: "avx2", "ssse3", "neon", "wasm" or "plain". */
+const char *mct_kernel_name(void);
+
+/* The error vector e, as the distinct positions of its ones, then padding. */
 struct error_positions {
     uint16_t at[128];
 };

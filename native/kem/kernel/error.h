@@ -1,0 +1,81 @@
+/* The error vector: drawing it, and multiplying by it. A server does both for every packet. */
+#ifndef MCT_KERNEL_ERROR_H
+#define MCT_KERNEL_ERROR_H
+
+#include "kem/kernel/vector.h"
+
+/* floor(word * range / 2^64), in 32-bit halves because WASM has no wider product. */
+static inline uint64_t scale_word(uint64_t word, uint32_t range)
+{
+    return ((word >> 32) * range + ((word & UINT32_MAX) * range >> 32)) >> 32;
+}
+
+/*
+ * The Fisher-Yates shuffle in the form of Sendrier (ePrint 2021/1631), which rejects nothing.
+ * Position i is drawn from i..n-1, and becomes i if a later position has taken its value. With
+ * 64-bit words the result is within 2^-44 of uniform.
+ */
+static void draw_positions(struct error_positions *error, const uint64_t words[ERROR_WEIGHT])
+{
+    memset(error, 0xff, sizeof *error);
+    for (uint32_t i = 0; i < ERROR_WEIGHT; i++) {
+        error->at[i] = (uint16_t)(i + scale_word(words[i], CODE_LENGTH - i));
+    }
+    for (size_t later = ERROR_WEIGHT - 1; later > 0; later--) {
+        lanes16 taken = (lanes16)repeat16(error->at[later]);
+        for (size_t i = 0; i < later; i += LANES16) {
+            lanes16 positions = (lanes16)load(error->at + i);
+            lanes16 repeats = (positions == taken) & (count16(i) < (int16_t)later);
+            store(error->at + i, (vector)(positions ^ (repeats & (positions ^ count16(i)))));
+        }
+    }
+}
+
+static void error_bytes(uint8_t *bytes, const struct error_positions *error, size_t first_bit,
+                        size_t length)
+{
+    /* One tile covers a block's row. */
+    enum { TILE_BYTES = 96, TILE = TILE_BYTES / VECTOR_BYTES };
+
+    /* A position before the first bit wraps round, to a word that is never reached. */
+    uint32_t word[ERROR_WEIGHT];
+    uint32_t bit[ERROR_WEIGHT];
+    for (size_t i = 0; i < ERROR_WEIGHT; i++) {
+        uint32_t offset = error->at[i] - (uint32_t)first_bit;
+        word[i] = offset / 32;
+        bit[i] = (uint32_t)1 << offset % 32;
+    }
+
+    for (size_t done = 0; done < length; done += TILE_BYTES) {
+        vector tile[TILE] = {0};
+        for (size_t i = 0; i < ERROR_WEIGHT; i++) {
+            UNROLL
+            for (size_t v = 0; v < TILE; v++) {
+                tile[v] |= (vector)(count32(done / 4 + v * LANES32) == word[i]) & repeat32(bit[i]);
+            }
+        }
+        memcpy(bytes + done, tile, length - done < TILE_BYTES ? length - done : TILE_BYTES);
+    }
+}
+
+static uint16_t multiply_band(const uint8_t *rows, const uint8_t *bits, size_t row_bytes)
+{
+    /* A row's last vector overlaps the one before it, so as to read nothing past the row. */
+    size_t whole = row_bytes - row_bytes % VECTOR_BYTES;
+    size_t last = row_bytes - VECTOR_BYTES;
+    uint8_t rest[VECTOR_BYTES] = {0};
+    memcpy(rest + (whole - last), bits + whole, row_bytes - whole);
+
+    uint16_t product = 0;
+    for (size_t i = 0; i < BLOCK_ROWS; i++) {
+        const uint8_t *row = rows + i * row_bytes;
+        vector sum = load(row + last) & load(rest);
+        for (size_t j = 0; j < whole; j += VECTOR_BYTES) {
+            sum ^= load(row + j) & load(bits + j);
+        }
+        product |= parity(sum) << i;
+    }
+    return product;
+}
+
+#endif
