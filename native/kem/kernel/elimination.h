@@ -76,8 +76,12 @@ static uint64_t find_pivots(uint8_t recipes[PIVOT_CANDIDATES / 4 * PANEL],
     }
 
     for (size_t k = 0; k < PIVOT_CANDIDATES / 4; k++) {
-        for (size_t i = 0; i < PANEL; i++) {
-            recipes[k * PANEL + i] = i < count ? rows[i].recipe[k / 16] >> k % 16 * 4 & 15 : 0;
+        uint8_t bytes[PANEL] = {0};
+        for (size_t i = 0; i < count; i++) {
+            bytes[i] = (uint8_t)(rows[i].recipe[k / 16] >> k % 16 * 4);
+        }
+        for (size_t i = 0; i < PANEL; i += VECTOR_BYTES) {
+            store_nibbles(recipes + k * PANEL + i, load(bytes + i));
         }
     }
     return found;
@@ -94,7 +98,7 @@ static uint64_t eliminate_panel(struct matrix *matrix, size_t first, size_t coun
     for (size_t k = 0; k < PANEL / 4; k++) {
         for (size_t row = 0; row < MATRIX_ROWS; row += VECTOR_BYTES) {
             vector bytes = load(matrix->bytes[first / 8 + k / 2] + row);
-            store(needs + k * MATRIX_ROWS + row, bytes >> k % 2 * 4 & repeat8(15));
+            store_nibbles(needs + k * MATRIX_ROWS + row, bytes >> k % 2 * 4);
         }
     }
 

@@ -9,6 +9,7 @@
 #define MCT_KERNEL_PRODUCT_H
 
 #include "kem/kernel/vector.h"
+#include "kem/masks.h"
 
 #ifdef SHUFFLE
 
@@ -68,6 +69,15 @@ static inline vector select_sums(const struct sums *sums, vector nibbles)
 }
 
 #endif
+
+/*
+ * Stores the low nibble of each byte in a left factor. Adding a hidden zero makes Valgrind take the
+ * whole byte for a secret: it is many times slower on bytes that are half secret.
+ */
+static inline void store_nibbles(uint8_t *left, vector bytes)
+{
+    store(left, (vector)(((lanes8)bytes & 15) + (uint8_t)mask_of_bit(0)));
+}
 
 enum { MAX_DEPTH = PIVOT_CANDIDATES, MAX_TILE = 7 };
 
