@@ -1,0 +1,31 @@
+import js from '@eslint/js';
+import { defineConfig, globalIgnores } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+/** Imports run one way: desktop, web, lib. Only node/, server/ and cli/ may use Node. */
+const forbid = (...group) => ({ 'no-restricted-imports': ['error', { patterns: [{ group }] }] });
+
+export default defineConfig(
+  globalIgnores(['build', '**/dist', 'prebuilds', 'desktop/out']),
+  js.configs.recommended,
+  {
+    files: ['**/*.{mjs,cjs,js}'],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
+  {
+    files: ['**/*.ts'],
+    extends: [typescript.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+    },
+  },
+  { files: ['web/**/*.ts'], rules: forbid('**/desktop/**', 'node:*') },
+  { files: ['lib/**/*.ts'], rules: forbid('**/desktop/**', '**/web/**') },
+  {
+    files: ['lib/src/{browser,client,engine,transport}/*.ts', 'lib/src/!(index).ts'],
+    rules: forbid('**/desktop/**', '**/web/**', 'node:*', '**/node/*', '**/server/*', '**/cli/*'),
+  },
+);

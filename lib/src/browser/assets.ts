@@ -1,0 +1,48 @@
+// The two files that the browser build loads at run time. Bundlers find them by these two URLs.
+import { McTinyError } from '../errors.js';
+import { Rpc } from '../rpc.js';
+import { loadError } from './load-error.js';
+import { type PageMethods, portOf, type WorkerMethods } from './messages.js';
+
+const wasmUrl = (): URL => new URL('./mctiny.wasm', import.meta.url);
+const workerUrl = (): URL => new URL('./mctiny-worker.js', import.meta.url);
+
+const WASM_MAGIC = '\0asm';
+const LOAD_TIMEOUT_MS = 60_000;
+
+export async function compileModule(): Promise<WebAssembly.Module> {
+  const url = wasmUrl();
+  try {
+    const response = await fetch(url, { signal: AbortSignal.timeout(LOAD_TIMEOUT_MS) });
+    if (!response.ok) throw new Error(`The server answered HTTP ${response.status}.`);
+    const bytes = await response.arrayBuffer();
+    if (new TextDecoder().decode(bytes.slice(0, WASM_MAGIC.length)) !== WASM_MAGIC) {
+      throw new Error(`It is ${response.headers.get('content-type') ?? 'something else'}, not WebAssembly.`);
+    }
+    return await WebAssembly.compile(bytes);
+  } catch (cause) {
+    throw loadError(url.href, cause);
+  }
+}
+
+export function startWorker(module: WebAssembly.Module, page?: PageMethods): Rpc<WorkerMethods> {
+  const url = workerUrl();
+  let worker: Worker;
+  try {
+    worker = new Worker(url, { type: 'module', name: 'mctiny' });
+  } catch (cause) {
+    throw loadError(`the worker ${url.href}`, cause);
+  }
+  const rpc = new Rpc<WorkerMethods>(portOf(worker), page);
+  const fail = (cause: unknown): void => {
+    rpc.fail(cause instanceof McTinyError ? cause : loadError(`the worker ${url.href}`, cause));
+    worker.terminate();
+  };
+  worker.addEventListener('error', (event: Partial<ErrorEvent>) => {
+    // A browser does not say why a worker's script did not load.
+    fail(event.message ?? 'It is missing, is not JavaScript, or is blocked by the Content Security Policy.');
+  });
+  const timer = setTimeout(fail, LOAD_TIMEOUT_MS, 'It did not start.');
+  void rpc.call('load', module).catch(fail).finally(() => { clearTimeout(timer); });
+  return rpc;
+}

@@ -1,0 +1,7 @@
+// `mctiny` in browsers and their workers. ../index.ts has the types and their documentation.
+import { createApi } from '../client/api.js';
+import { keyCache } from './key-cache.js';
+import { browserPlatform } from './platform.js';
+
+export { McTinyError } from '../errors.js';
+export const { connect, loadServerKey, describeSteps, KeyPool } = createApi(browserPlatform, keyCache);

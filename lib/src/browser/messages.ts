@@ -1,0 +1,35 @@
+// What a page and its workers say to each other.
+import type { Bytes } from '../bytes.js';
+import type { Outcome } from '../client/exchange.js';
+import type { OneTimeKey } from '../client/one-time-key.js';
+import type { Plan } from '../client/plan.js';
+import type { JobMethods } from '../engine/jobs.js';
+import type { Port } from '../rpc.js';
+import type { Progress } from '../types.js';
+
+/** Each exchange and each request has an id of its own, by which `abort` finds it. */
+export interface WorkerMethods extends JobMethods {
+  load(module: WebAssembly.Module): Promise<void>;
+  establish(id: number, plan: Plan, serverKey: Bytes, reportProgress: boolean): Promise<Outcome>;
+  request(id: number, sessionId: number, payload: Bytes, timeoutMs: number): Promise<Uint8Array>;
+  abort(id: number): void;
+  close(sessionId: number): void;
+}
+
+export interface PageMethods {
+  takeOneTimeKey(id: number): Promise<OneTimeKey>;
+  progress(id: number, progress: Progress): void;
+}
+
+export function portOf(end: Pick<Worker, 'postMessage' | 'addEventListener'>): Port {
+  return {
+    post(message, transfer) {
+      end.postMessage(message, transfer);
+    },
+    listen(onMessage) {
+      end.addEventListener('message', ({ data }: MessageEvent<unknown>) => {
+        onMessage(data);
+      });
+    },
+  };
+}

@@ -1,0 +1,136 @@
+// The page's end: it keeps a core for quick calls, and leaves the rest to two workers.
+import { copyOf, wipe } from '../bytes.js';
+import type { Platform } from '../client/connect.js';
+import type { Established, ExchangeInputs, Requester } from '../client/exchange.js';
+import { Core } from '../engine/core.js';
+import { limitJobs, offThreadInWorker } from '../engine/jobs.js';
+import { WasmEngine } from '../engine/wasm.js';
+import { abortError, McTinyError } from '../errors.js';
+import type { Rpc } from '../rpc.js';
+import { compileModule, startWorker } from './assets.js';
+import { loadError } from './load-error.js';
+import type { PageMethods, WorkerMethods } from './messages.js';
+
+type WorkerRpc = Rpc<WorkerMethods>;
+
+interface Runtime {
+  core: Core;
+  exchangeWorker(): WorkerRpc;
+}
+
+const exchanges = new Map<number, ExchangeInputs & { stop(error: unknown): void }>();
+let nextId = 0;
+let runtime: Promise<Runtime> | undefined;
+
+const page: PageMethods = {
+  takeOneTimeKey: (id) => exchanges.get(id)?.oneTimeKey ?? Promise.reject(new Error('It is over.')),
+  progress(id, progress) {
+    const exchange = exchanges.get(id);
+    try {
+      exchange?.onProgress?.(progress);
+    } catch (error) {
+      exchange?.stop(error);
+    }
+  },
+};
+
+/** Starts a worker now, while the key downloads, and another after a failure. */
+function keepWorker(module: WebAssembly.Module, methods?: PageMethods): () => WorkerRpc {
+  let worker = startWorker(module, methods);
+  return () => (worker.failed ? (worker = startWorker(module, methods)) : worker);
+}
+
+async function createRuntime(): Promise<Runtime> {
+  const module = await compileModule();
+  const [keyWorker, exchangeWorker] = [keepWorker(module), keepWorker(module, page)];
+  try {
+    const engine = await WasmEngine.instantiate(module);
+    return { core: new Core(engine, limitJobs(1, offThreadInWorker(keyWorker))), exchangeWorker };
+  } catch (cause) {
+    throw loadError('WebAssembly', cause);
+  }
+}
+
+function loadRuntime(): Promise<Runtime> {
+  return (runtime ??= createRuntime().catch((error: unknown) => {
+    runtime = undefined;
+    throw error;
+  }));
+}
+
+function remoteRequester(worker: WorkerRpc, sessionId: number): Requester {
+  return {
+    async request(payload, timeoutMs, signal) {
+      const id = nextId++;
+      const abort = (): void => {
+        worker.notify('abort', id);
+      };
+      signal?.addEventListener('abort', abort);
+      try {
+        if (signal?.aborted) throw abortError(signal);
+        return await worker.call('request', id, sessionId, payload, timeoutMs);
+      } catch (error) {
+        throw signal?.aborted ? abortError(signal) : error;
+      } finally {
+        wipe(payload);
+        signal?.removeEventListener('abort', abort);
+      }
+    },
+    close() {
+      worker.notify('close', sessionId);
+    },
+  };
+}
+
+function establishIn(worker: WorkerRpc, inputs: ExchangeInputs): Promise<Established> {
+  const id = nextId++;
+  const { signal, serverKey, onProgress, oneTimeKey } = inputs;
+  // A page that has removed WebTransport, or never had it, means that for its workers too.
+  const relayTransport = inputs.plan.relayTransport ?? (typeof WebTransport === 'undefined' ? 'websocket' : undefined);
+  const requester = remoteRequester(worker, id);
+  let abort = (): void => undefined;
+
+  return new Promise<Established>((resolve, reject) => {
+    const stop = (error: unknown): void => {
+      exchanges.delete(id);
+      worker.notify('abort', id);
+      reject(error as Error);
+    };
+    abort = () => {
+      if (signal) stop(abortError(signal));
+    };
+    if (signal?.aborted) throw abortError(signal);
+    signal?.addEventListener('abort', abort);
+    exchanges.set(id, { ...inputs, stop });
+    oneTimeKey.catch((error: unknown) => {
+      if (exchanges.has(id)) stop(error);
+    });
+
+    const plan = { ...inputs.plan, relayTransport };
+    worker.call('establish', id, plan, copyOf(serverKey), onProgress !== undefined).then((outcome) => {
+      if (exchanges.has(id)) {
+        resolve({ outcome, requester });
+        return;
+      }
+      // It finished just as it was stopped.
+      wipe(outcome.key, outcome.peer);
+      requester.close();
+    }, reject);
+  }).finally(() => {
+    exchanges.delete(id);
+    signal?.removeEventListener('abort', abort);
+  });
+}
+
+export const browserPlatform: Platform = {
+  async loadCore(engine) {
+    if (engine === 'native') {
+      throw new McTinyError('ENGINE_UNAVAILABLE', "A browser has no native engine. Use engine: 'wasm'.");
+    }
+    return (await loadRuntime()).core;
+  },
+
+  async establish(_core, inputs) {
+    return establishIn((await loadRuntime()).exchangeWorker(), inputs);
+  },
+};

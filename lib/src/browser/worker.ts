@@ -1,0 +1,90 @@
+// One script serves both of a page's workers: one makes keys, the other runs exchanges and sessions.
+import { wipe } from '../bytes.js';
+import { type Requester, runExchange } from '../client/exchange.js';
+import type { Plan } from '../client/plan.js';
+import { Core } from '../engine/core.js';
+import { jobMethods } from '../engine/jobs.js';
+import { WasmEngine } from '../engine/wasm.js';
+import { invalidArgument, McTinyError } from '../errors.js';
+import { Rpc } from '../rpc.js';
+import { RelayRoute } from '../transport/relay.js';
+import type { RelayOptions } from '../transport/relay-dialer.js';
+import { isRelay, nameOf, type OpenRoutes } from '../transport/route.js';
+import { loadError } from './load-error.js';
+import { type PageMethods, portOf, type WorkerMethods } from './messages.js';
+
+const operations = new Map<number, AbortController>();
+const sessions = new Map<number, Requester>();
+let loading: Promise<Core>;
+
+async function abortable<T>(id: number, run: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  operations.set(id, controller);
+  try {
+    return await run(controller.signal);
+  } finally {
+    operations.delete(id);
+  }
+}
+
+function relayRoutes(plan: Plan): OpenRoutes {
+  const options: RelayOptions = {
+    WebTransport: typeof WebTransport === 'undefined' ? undefined : WebTransport,
+    createWebSocket: (url) => new WebSocket(url),
+    certificateHashes: plan.certificateHashes,
+    only: plan.relayTransport,
+  };
+  return (address, listener, signal) =>
+    isRelay(address)
+      ? RelayRoute.open(address, options, listener, signal)
+      : Promise.reject(invalidArgument(`A browser cannot reach ${nameOf(address)}. Give the URL of a relay.`));
+}
+
+const methods: WorkerMethods = {
+  ...jobMethods(async () => (await loading).engine),
+
+  async load(module) {
+    loading = WasmEngine.instantiate(module).then(
+      (engine) => new Core(engine),
+      (cause: unknown) => Promise.reject(loadError(`WebAssembly in the worker ${location.href}`, cause)),
+    );
+    await loading;
+  },
+
+  establish: (id, plan, serverKey, reportProgress) =>
+    abortable(id, async (signal) => {
+      const { outcome, requester } = await runExchange(
+        await loading,
+        {
+          plan,
+          serverKey,
+          signal,
+          oneTimeKey: page.call('takeOneTimeKey', id),
+          onProgress: reportProgress ? (progress) => { page.notify('progress', id, progress); } : undefined,
+        },
+        relayRoutes(plan),
+        () => loading,
+      );
+      sessions.set(id, requester);
+      return outcome;
+    }),
+
+  request: (id, sessionId, payload, timeoutMs) =>
+    abortable(id, (signal) => {
+      const session = sessions.get(sessionId);
+      if (session) return session.request(payload, timeoutMs, signal);
+      wipe(payload);
+      throw new McTinyError('CLOSED', 'The session is closed.');
+    }),
+
+  abort(id) {
+    operations.get(id)?.abort();
+  },
+
+  close(sessionId) {
+    sessions.get(sessionId)?.close();
+    sessions.delete(sessionId);
+  },
+};
+
+const page = new Rpc<PageMethods>(portOf(self as unknown as Worker), methods);

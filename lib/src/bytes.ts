@@ -1,0 +1,62 @@
+import { invalidArgument, McTinyError, messageOf } from './errors.js';
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+/**
+ * Zeroed bytes outside the JavaScript heap. A small `new Uint8Array(n)` lives inside it, where the
+ * collector moves it and leaves copies that cannot be wiped.
+ */
+export function allocate(length: number): Bytes {
+  return new Uint8Array(new ArrayBuffer(length));
+}
+
+export function copyOf(bytes: Uint8Array): Bytes {
+  const copy = allocate(bytes.length);
+  copy.set(bytes);
+  return copy;
+}
+
+export function wipe(...secrets: Uint8Array[]): void {
+  // An array that went to a worker is detached, and refuses to be filled.
+  for (const secret of secrets) if (secret.length > 0) secret.fill(0);
+}
+
+export function randomBytes(length: number): Bytes {
+  try {
+    return crypto.getRandomValues(allocate(length));
+  } catch (cause) {
+    throw new McTinyError('RANDOM_FAILED', `The random source failed: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}
+
+export function concatenate(parts: readonly Uint8Array[]): Bytes {
+  const whole = allocate(parts.reduce((sum, part) => sum + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    whole.set(part, offset);
+    offset += part.length;
+  }
+  return whole;
+}
+
+export function toHex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+export function utf8(text: string): Bytes {
+  return new TextEncoder().encode(text);
+}
+
+/** Unlike `instanceof`, this also knows an array from another realm, such as a test sandbox. */
+export function isBytes(value: unknown): value is Uint8Array {
+  return ArrayBuffer.isView(value) && (value as Uint8Array)[Symbol.toStringTag] === 'Uint8Array';
+}
+
+/** A private copy of a caller's bytes or text. */
+export function bytesArgument(name: string, value: unknown): Bytes {
+  if (typeof value === 'string') return utf8(value);
+  if (isBytes(value)) return copyOf(value);
+  throw invalidArgument(`${name} must be a Uint8Array or a string.`);
+}

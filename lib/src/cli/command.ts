@@ -1,0 +1,40 @@
+import { parseArgs, type ParseArgsConfig } from 'node:util';
+import { messageOf } from '../errors.js';
+
+export interface Command {
+  /** What follows the command's name in its usage line. */
+  synopsis: string;
+  summary: string;
+  /** Lines on its options. Without them, `--help` is the command's own business. */
+  options?: string[];
+  /** Resolves to the exit status. */
+  run(args: string[]): Promise<number>;
+}
+
+/** The exit statuses of the C programs. */
+export const BAD_USAGE = 100;
+export const FAILURE = 111;
+
+export class UsageError extends Error {}
+
+type Options = NonNullable<ParseArgsConfig['options']>;
+type Parsed<T extends Options> = ReturnType<typeof parseArgs<{ args: string[]; options: T; allowPositionals: true }>>;
+
+export function parse<T extends Options>(args: string[], options: T, min: number, max = min): Parsed<T> {
+  let parsed: Parsed<T>;
+  try {
+    parsed = parseArgs({ args, options, allowPositionals: true });
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+  const { positionals } = parsed;
+  if (positionals.length < min) throw new UsageError('An argument is missing.');
+  if (positionals.length > max) throw new UsageError(`Unexpected argument ${JSON.stringify(positionals[max])}.`);
+  return parsed;
+}
+
+export function numberOption(name: string, text: string, min: number, max: number): number {
+  const value = text.trim() === '' ? NaN : Number(text);
+  if (value >= min && value <= max) return value;
+  throw new UsageError(`${name} must be a number from ${min} to ${max}, not ${JSON.stringify(text)}.`);
+}

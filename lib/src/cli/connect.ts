@@ -1,0 +1,76 @@
+import { isIPv6 } from 'node:net';
+import { toHex } from '../bytes.js';
+import { connect, type ConnectOptions, loadServerKey, type Stats } from '../index.js';
+import { type Command, numberOption, parse } from './command.js';
+import { progressBar } from './progress-bar.js';
+
+const OPTIONS = {
+  mode: { type: 'string' },
+  fingerprint: { type: 'string' },
+  engine: { type: 'string' },
+  timeout: { type: 'string' },
+  request: { type: 'string' },
+  json: { type: 'boolean' },
+  'print-key': { type: 'boolean' },
+} as const;
+
+/** Takes URLs, HOST:PORT, and HOST PORT as `mctiny-client` does. */
+function toAddresses(words: string[]): string[] {
+  const addresses: string[] = [];
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    const port = /^\d+$/.test(words[0] ?? '') ? `:${words.shift() ?? ''}` : '';
+    addresses.push(word.includes('://') ? word + port : `udp://${isIPv6(word) ? `[${word}]` : word}${port}`);
+  }
+  return addresses;
+}
+
+export function describeStats(stats: Stats): string {
+  const count = (value: number): string => Math.round(value).toLocaleString('en');
+  return (
+    `${count(stats.packetsSent)} packets and ${count(stats.bytesSent)} bytes sent (${stats.retransmissions} resent), ` +
+    `${count(stats.bytesReceived)} bytes received, in ${count(stats.totalMs)} ms, ` +
+    `of which ${count(stats.keygenMs)} ms made the key`
+  );
+}
+
+export const connectCommand: Command = {
+  synopsis: 'KEY ADDRESS...',
+  summary: 'Run one exchange with a server (HOST:PORT) or through a relay (its URL)',
+  options: [
+    '--mode hybrid|mceliece  default hybrid',
+    '--fingerprint HEX       refuse any other key; a KEY that is a URL needs it',
+    '--engine native|wasm    default: native where it loads',
+    '--timeout SECONDS       default 30',
+    '--request TEXT          then send one encrypted request, and print the reply',
+    "--json                  print one JSON object with the exchange's figures",
+    '--print-key             also print the session key, which is a secret',
+  ],
+  async run(args) {
+    const { values, positionals } = parse(args, OPTIONS, 2, Infinity);
+    const [keySource = '', ...words] = positionals;
+    const timeoutMs = 1000 * numberOption('--timeout', values.timeout ?? '30', 0.001, 86_400);
+    const session = await connect(toAddresses(words), {
+      serverKey: await loadServerKey(keySource, { fingerprint: values.fingerprint }),
+      mode: values.mode as ConnectOptions['mode'],
+      engine: values.engine as ConnectOptions['engine'],
+      timeoutMs,
+      onProgress: process.stderr.isTTY ? progressBar(process.stderr) : undefined,
+    });
+    try {
+      const key = values['print-key'] ? toHex(session.key) : undefined;
+      const answer = values.request === undefined ? undefined : await session.request(values.request, { timeoutMs });
+      const reply = answer && new TextDecoder().decode(answer);
+      if (values.json) {
+        console.log(JSON.stringify({ ...session.stats, mode: session.mode, ticket: toHex(session.ticket), reply, key }));
+        return 0;
+      }
+      console.log(`Agreed on a key in ${session.mode} mode: ${describeStats(session.stats)}.`);
+      if (key) console.log(`Key: ${key}`);
+      // The reply is the server's text, and must not steer the terminal.
+      if (reply !== undefined) console.log(reply.replace(/[^\P{Cc}\n\t]/gu, '\ufffd'));
+      return 0;
+    } finally {
+      session.close();
+    }
+  },
+};

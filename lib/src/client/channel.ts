@@ -1,0 +1,212 @@
+// Connects one of the core's state machines to the network: its routes, and its timer.
+import { abortError, type McTinyError } from '../errors.js';
+import { isRelay, type OpenRoutes, type Route, type RouteListener } from '../transport/route.js';
+import type { Impairment, TransportName } from '../types.js';
+
+export interface Query {
+  datagram: Uint8Array;
+  /** Bit r: send it on route r. */
+  routes: number;
+  renewPorts: boolean;
+}
+
+/** The exchange or the session. Times are the core's: microseconds. */
+export interface Machine {
+  /** The next query that is due, or else when to ask again. */
+  next(now: number): Query | number;
+  receive(datagram: Uint8Array, route: number, now: number): void;
+  fail(error: unknown): void;
+}
+
+const IDLE_BEFORE_REST_MS = 10_000;
+
+const microseconds = (): number => Math.floor(performance.now() * 1000);
+
+/**
+ * Routes join as names resolve and relays answer, so the core is told of all that could exist:
+ * relays take the first numbers, one each, and UDP addresses share the rest.
+ */
+export class Channel {
+  readonly streamRoutes: number;
+  readonly #routes: (Route | undefined)[] = [];
+  readonly #refusals = new Map<Route, McTinyError>();
+  readonly #failures: unknown[] = [];
+  readonly #closing = new AbortController();
+  readonly #delayed = new Set<ReturnType<typeof setTimeout>>();
+  #nextUdpRoute: number;
+  #opening: number;
+  #machine: Machine | undefined;
+  #lastQuery: Query | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #timerDue = Infinity;
+
+  constructor(
+    private readonly addresses: readonly URL[],
+    readonly routeCount: number,
+    private readonly impairment: Required<Impairment>,
+  ) {
+    this.#nextUdpRoute = addresses.filter(isRelay).length;
+    this.streamRoutes = 2 ** this.#nextUdpRoute - 1;
+    this.#opening = addresses.length;
+  }
+
+  open(openRoutes: OpenRoutes): void {
+    const listener: RouteListener = {
+      receive: (route, datagram) => {
+        this.#impair(() => {
+          this.#deliver(route, datagram);
+        });
+      },
+      refused: (route, error) => {
+        this.#refusals.set(route, error);
+        this.#failIfHopeless();
+      },
+    };
+    const relays = this.addresses.filter(isRelay);
+    for (const address of this.addresses) {
+      void openRoutes(address, listener, this.#closing.signal)
+        .then((routes) => {
+          for (const route of routes) {
+            this.#add(route, isRelay(address) ? relays.indexOf(address) : this.#takeUdpNumber());
+          }
+        })
+        .catch((error: unknown) => void this.#failures.push(error))
+        .finally(() => {
+          this.#opening--;
+          this.#failIfHopeless();
+        });
+    }
+  }
+
+  attach(machine: Machine | undefined): void {
+    this.#machine = machine;
+    this.#lastQuery = undefined;
+    this.#setTimer(Infinity);
+    this.pump();
+  }
+
+  /** Sends whatever is due. Call it after giving the machine new work. */
+  pump(): void {
+    this.#guard((machine) => {
+      if (!this.#routes.some(Boolean)) return;
+      let next = machine.next(microseconds());
+      for (; typeof next !== 'number'; next = machine.next(microseconds())) this.#send(next);
+      // A timer that fires early costs less than setting a new one for every packet.
+      if (next < this.#timerDue || next === Infinity) this.#setTimer(next);
+    });
+  }
+
+  transportOf(route: number): TransportName {
+    return this.#routes[route]?.transport ?? 'udp';
+  }
+
+  /** Sentences on what went wrong with the routes, for a timeout's message. */
+  problems(): string[] {
+    const failures = this.#failures.map((error) => (error as Error).message);
+    return [...new Set([...failures, ...this.#routes.flatMap((route) => route?.problem ?? [])])];
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#machine = undefined;
+    clearTimeout(this.#timer);
+    for (const timer of this.#delayed) clearTimeout(timer);
+    this.#rest();
+  }
+
+  /** Leaves one number for each address still opening, so that no name can take them all. */
+  #takeUdpNumber(): number {
+    return this.#nextUdpRoute + this.#opening <= this.routeCount ? this.#nextUdpRoute++ : -1;
+  }
+
+  #add(route: Route, number: number): void {
+    if (number < 0 || this.#closing.signal.aborted) {
+      route.rest();
+      return;
+    }
+    this.#routes[number] = route;
+    // A latecomer joins the race that is under way.
+    if (this.#lastQuery) this.#transmit(this.#lastQuery, route, number);
+    this.pump();
+  }
+
+  #failIfHopeless(): void {
+    const hopeful = this.#routes.some((route) => route && !this.#refusals.has(route));
+    if (hopeful || this.#opening > 0) return;
+    const [error = this.#failures[0] ?? abortError(this.#closing.signal)] = this.#refusals.values();
+    this.#refusals.clear();
+    this.#machine?.fail(error);
+  }
+
+  #send(query: Query): void {
+    this.#lastQuery = query;
+    this.#routes.forEach((route, number) => {
+      if (!route) return;
+      if (query.renewPorts) route.renew();
+      this.#transmit(query, route, number);
+    });
+  }
+
+  #transmit({ datagram, routes }: Query, route: Route, number: number): void {
+    if ((routes >> number) & 1) {
+      this.#impair(() => {
+        route.send(datagram);
+      });
+    }
+  }
+
+  #deliver(route: Route, datagram: Uint8Array): void {
+    const number = this.#routes.indexOf(route);
+    if (number < 0) return;
+    this.#refusals.delete(route);
+    this.#guard((machine) => {
+      machine.receive(datagram, number, microseconds());
+    });
+    this.pump();
+  }
+
+  #impair(carry: () => void): void {
+    const { delayMs, loss } = this.impairment;
+    if (loss > 0 && Math.random() < loss) return;
+    if (delayMs === 0) {
+      carry();
+      return;
+    }
+    const timer = setTimeout(() => {
+      this.#delayed.delete(timer);
+      carry();
+    }, delayMs / 2);
+    this.#delayed.add(timer);
+  }
+
+  /** These run from sockets and timers, where an exception would end the process. */
+  #guard(action: (machine: Machine) => void): void {
+    try {
+      if (this.#machine) action(this.#machine);
+    } catch (error) {
+      this.#machine?.fail(error);
+    }
+  }
+
+  #setTimer(due: number): void {
+    clearTimeout(this.#timer);
+    this.#timerDue = due;
+    if (due === Infinity) {
+      this.#timer = setTimeout(() => {
+        this.#rest();
+      }, IDLE_BEFORE_REST_MS);
+      // An idle session must not keep Node running. Browsers return a number here.
+      (this.#timer as { unref?: () => void }).unref?.();
+      return;
+    }
+    const wake = (): void => {
+      this.#timerDue = Infinity;
+      this.pump();
+    };
+    this.#timer = setTimeout(wake, Math.ceil((due - microseconds()) / 1000));
+  }
+
+  #rest(): void {
+    for (const route of this.#routes) route?.rest();
+  }
+}

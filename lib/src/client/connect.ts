@@ -1,0 +1,65 @@
+// The public functions, given what differs between Node and browsers.
+import { choiceArgument, engineArgument, functionArgument, signalArgument } from '../arguments.js';
+import { isBytes } from '../bytes.js';
+import { type Core, MODES, textIn } from '../engine/core.js';
+import { abortError, invalidArgument, McTinyError } from '../errors.js';
+import type { ConnectOptions, EngineName, Mode, Session, Step } from '../types.js';
+import type { Established, ExchangeInputs } from './exchange.js';
+import { Pool } from './key-pool.js';
+import { discard, generateOneTimeKey } from './one-time-key.js';
+import { makePlan } from './plan.js';
+import { LoadedKey } from './server-key.js';
+import { OpenSession } from './session.js';
+
+export interface Platform {
+  loadCore(engine?: EngineName): Promise<Core>;
+  establish(core: Core, inputs: ExchangeInputs, options: ConnectOptions): Promise<Established>;
+}
+
+function serverKeyArgument(core: Core, value: unknown, mode: Mode): LoadedKey {
+  const key = isBytes(value) ? new LoadedKey(core, value, 'serverKey') : value;
+  if (!(key instanceof LoadedKey)) {
+    throw invalidArgument('serverKey must be the result of loadServerKey(), or the bytes of a key.');
+  }
+  if (mode === 'hybrid' && !key.hybrid) {
+    throw new McTinyError(
+      'KEY_NOT_HYBRID',
+      "The server key has only a McEliece part: it was cut short, or made by the paper authors' " +
+        "programs. Get the whole key, or pass mode: 'mceliece' to rely on McEliece alone.",
+    );
+  }
+  return key;
+}
+
+export async function connectOn(platform: Platform, address: unknown, options: ConnectOptions | undefined): Promise<Session> {
+  if (!options) throw invalidArgument('connect() needs options with a serverKey.');
+  const plan = makePlan(address, options);
+  const signal = signalArgument(options.signal);
+  const onProgress = functionArgument('onProgress', options.onProgress);
+  const core = await platform.loadCore(engineArgument(options.engine));
+  const serverKey = LoadedKey.structOf(serverKeyArgument(core, options.serverKey, plan.mode));
+  if (plan.addresses.length > core.sizes.routes) {
+    throw invalidArgument(`connect() takes at most ${core.sizes.routes} addresses.`);
+  }
+  if (signal?.aborted) throw abortError(signal);
+
+  const keygen = new AbortController();
+  const oneTimeKey = options.keyPool ? Pool.take(options.keyPool) : generateOneTimeKey(core, keygen.signal);
+  try {
+    const inputs = { plan, serverKey, oneTimeKey, signal, onProgress };
+    return new OpenSession(core, await platform.establish(core, inputs, options));
+  } finally {
+    keygen.abort();
+    discard(oneTimeKey);
+  }
+}
+
+export function describeStepsOn(core: Core, mode: unknown): Step[] {
+  const modeNumber = MODES.indexOf(choiceArgument('mode', mode, MODES) ?? 'hybrid');
+  const steps: Step[] = [];
+  for (const text = core.buffer('text'); ; text.fill(0)) {
+    core.call('describe_step', text, steps.length, modeNumber);
+    if (text[0] === 0) return steps;
+    steps.push(JSON.parse(textIn(text)) as Step);
+  }
+}

@@ -1,0 +1,238 @@
+// Drives the core's client from its first query to a session.
+import { type Bytes, wipe } from '../bytes.js';
+import { type Core, MODES } from '../engine/core.js';
+import type { Block } from '../engine/engine.js';
+import { abortError, McTinyError } from '../errors.js';
+import { nameOf, type OpenRoutes } from '../transport/route.js';
+import type { EngineName, Progress, Stats } from '../types.js';
+import { Channel, type Machine, type Query } from './channel.js';
+import { discard, type OneTimeKey } from './one-time-key.js';
+import { type Plan, sharedClock } from './plan.js';
+import { ProgressReporter } from './progress.js';
+import { Requests } from './requests.js';
+
+/** What an exchange yields. Its holder wipes `key` and `peer`. */
+export interface Outcome {
+  key: Bytes;
+  peer: Bytes;
+  ticket: Bytes;
+  stats: Stats;
+}
+
+export interface Requester {
+  /** Takes ownership of `payload`. */
+  request(payload: Bytes, timeoutMs: number, signal?: AbortSignal): Promise<Uint8Array>;
+  close(): void;
+}
+
+export interface Established {
+  outcome: Outcome;
+  requester: Requester;
+}
+
+export interface ExchangeInputs {
+  plan: Plan;
+  /** A `struct mctiny_server_key`. */
+  serverKey: Bytes;
+  /** The exchange wipes it, whatever happens. */
+  oneTimeKey: Promise<OneTimeKey>;
+  signal: AbortSignal | undefined;
+  onProgress: ((progress: Progress) => void) | undefined;
+}
+
+/** In the order of `enum mctiny_event_type`. */
+const SENT_EVENTS = ['sent', 'resent'] as const;
+
+class Exchange implements Machine {
+  readonly #client: Block;
+  readonly #channel: Channel;
+  readonly #datagram: Bytes;
+  readonly #ciphertext: Bytes;
+  readonly #stopped: Promise<never>;
+  #stop!: (error: unknown) => void;
+  #complete!: () => void;
+  #progress: ProgressReporter | undefined;
+  #key: OneTimeKey | undefined;
+  #over = false;
+  #firstQueryAt: number | undefined;
+  #lastReplyAt = 0;
+
+  constructor(
+    private readonly core: Core,
+    private readonly inputs: ExchangeInputs,
+  ) {
+    const { addresses, impairment } = inputs.plan;
+    this.#channel = new Channel(addresses.map((each) => new URL(each)), core.sizes.routes, impairment);
+    this.#datagram = core.buffer('datagram');
+    this.#ciphertext = core.buffer('ciphertext');
+    this.#stopped = new Promise((_, reject) => (this.#stop = reject));
+    this.#stopped.catch(() => undefined);
+    this.#client = core.engine.allocate(core.sizes.client);
+  }
+
+  async run(openRoutes: OpenRoutes, coreFor: (engine: EngineName) => Promise<Core>): Promise<Established> {
+    const { plan, signal, oneTimeKey } = this.inputs;
+    const abort = (): void => {
+      if (signal) this.fail(abortError(signal));
+    };
+    const timeOut = (): void => {
+      this.fail(this.#timeoutError());
+    };
+    const timer = setTimeout(timeOut, plan.timeoutMs - this.#elapsedMs());
+    signal?.addEventListener('abort', abort);
+    const mcelieceKey = this.core.buffer('key');
+    try {
+      if (signal?.aborted) throw abortError(signal);
+      await this.#unlessStopped(this.#exchangePackets(openRoutes));
+      this.#channel.attach(undefined);
+      this.#progress?.flush();
+      const { engine, secretKey } = await this.#unlessStopped(oneTimeKey);
+      // Not interrupted, or the other thread would write the result after it was wiped.
+      await (await coreFor(engine)).callOffThread('decapsulate', [mcelieceKey, this.#ciphertext, secretKey]);
+      await this.#unlessStopped(Promise.resolve());
+      return this.#finish(mcelieceKey);
+    } catch (error) {
+      this.#channel.close();
+      throw error;
+    } finally {
+      this.#over = true;
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      this.#progress?.stop();
+      this.#client.free();
+      wipe(mcelieceKey);
+      discard(oneTimeKey);
+    }
+  }
+
+  next(now: number): Query | number {
+    const results = this.core.call('client_next_query', this.#datagram, this.#client, now);
+    const [length, routes, renewPorts, type, step] = results;
+    if (length === 0) return results[1];
+    this.#firstQueryAt ??= now;
+    this.#progress?.record({ type: SENT_EVENTS[type] ?? 'sent', step, bytes: length });
+    return { datagram: this.#datagram.slice(0, length), routes, renewPorts: renewPorts !== 0 };
+  }
+
+  receive(datagram: Uint8Array, route: number, now: number): void {
+    const [accepted, step, roundTrip] = this.core.call('client_receive', this.#client, datagram, route, now);
+    if (!accepted) return;
+    this.#lastReplyAt = now;
+    this.#progress?.record({
+      type: 'answered',
+      step,
+      bytes: datagram.length,
+      ...(roundTrip > 0 && { roundTripMs: roundTrip / 1000 }),
+    });
+    if (this.core.call('client_ciphertext', this.#ciphertext, this.#client)[0]) this.#complete();
+  }
+
+  fail(error: unknown): void {
+    this.#channel.attach(undefined);
+    this.#stop(error);
+  }
+
+  #unlessStopped<T>(promise: Promise<T>): Promise<T> {
+    return Promise.race([this.#stopped, promise]);
+  }
+
+  #elapsedMs(): number {
+    return sharedClock() - this.inputs.plan.startedAt;
+  }
+
+  /** Phase 0 starts at once, and the one-time key joins when it is made. */
+  #exchangePackets(openRoutes: OpenRoutes): Promise<void> {
+    const { plan, serverKey, oneTimeKey, onProgress } = this.inputs;
+    const { routeCount, streamRoutes } = this.#channel;
+    const [status] = this.core.withSeed((seed) =>
+      this.core.call('client_start', this.#client, serverKey, seed, MODES.indexOf(plan.mode), routeCount, streamRoutes),
+    );
+    if (status) throw this.core.error(status, 'Cannot use the server key');
+
+    const fail = (error: unknown): void => {
+      if (!this.#over) this.fail(error);
+    };
+    this.#progress = new ProgressReporter(this.#counters().steps, () => this.#elapsedMs(), onProgress, fail);
+    oneTimeKey.then((key) => {
+      this.#useKey(key);
+    }).catch(fail);
+    this.#channel.attach(this);
+    this.#channel.open(openRoutes);
+    return new Promise((resolve) => (this.#complete = resolve));
+  }
+
+  #useKey(key: OneTimeKey): void {
+    if (this.#over) return;
+    this.#key = key;
+    this.core.call('client_set_public_key', this.#client, key.publicKey);
+    this.#progress?.keyIsReady();
+    this.#channel.pump();
+  }
+
+  #counters(): Pick<Stats, `${'packets' | 'bytes'}${'Sent' | 'Received'}` | 'retransmissions'> & { steps: number; route: number } {
+    const [packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, steps, route] =
+      this.core.call('client_stats', this.#client);
+    return { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, steps, route };
+  }
+
+  #finish(mcelieceKey: Bytes): Established {
+    const { core } = this;
+    const { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, route } = this.#counters();
+    const session = core.engine.allocate(core.sizes.session);
+    const [status] = core.call('client_finish', session, this.#client, mcelieceKey);
+    if (status) {
+      session.free();
+      throw core.error(status, `The exchange with ${this.#serverName()} failed`, 'Someone may be tampering with it.');
+    }
+    const [key, peer, ticket] = [core.buffer('key'), core.buffer('peer'), core.buffer('ticket')];
+    const [ticketLength] = core.call('session_key_and_ticket', key, peer, ticket, session);
+    const stats: Stats = {
+      packetsSent,
+      packetsReceived,
+      bytesSent,
+      bytesReceived,
+      retransmissions,
+      keygenMs: this.#key?.keygenMs ?? 0,
+      exchangeMs: (this.#lastReplyAt - (this.#firstQueryAt ?? 0)) / 1000,
+      totalMs: this.#elapsedMs(),
+      engine: core.engine.name,
+      transport: this.#channel.transportOf(route),
+    };
+    return {
+      outcome: { key, peer, ticket: ticket.slice(0, ticketLength), stats },
+      requester: new Requests(core, session, this.#channel, this.#serverName()),
+    };
+  }
+
+  #serverName(): string {
+    return this.inputs.plan.addresses.map((each) => nameOf(new URL(each))).join(', ');
+  }
+
+  #timeoutError(): McTinyError {
+    const { packetsReceived, steps } = this.#counters();
+    const { mode, timeoutMs } = this.inputs.plan;
+    const server = this.#serverName();
+    let cause = `${server} answered ${packetsReceived} of ${steps} packets: it stopped, or the network is too slow.`;
+    if (packetsReceived === 0) {
+      cause = `No reply from ${server}: it is unreachable, or it has another key than serverKey.`;
+    } else if (!this.#key) {
+      cause = `${server} answered, but the one-time key was not made in time. Use a KeyPool, or allow longer.`;
+    } else if (mode === 'mceliece' && packetsReceived === steps - 1) {
+      cause = `${server} answered every packet but the last: it may require hybrid mode.`;
+    } else if (mode === 'hybrid' && packetsReceived >= steps - 5) {
+      cause += " A server that knows only the paper's exchange stops here too.";
+    }
+    const sentences = [`Timed out after ${timeoutMs} ms.`, cause, ...this.#channel.problems()];
+    return new McTinyError('TIMEOUT', sentences.join(' '));
+  }
+}
+
+/** `coreFor` finds the engine that made the one-time key, which a pool may have chosen. */
+export function runExchange(
+  core: Core,
+  inputs: ExchangeInputs,
+  openRoutes: OpenRoutes,
+  coreFor: (engine: EngineName) => Promise<Core>,
+): Promise<Established> {
+  return new Exchange(core, inputs).run(openRoutes, coreFor);
+}

@@ -1,0 +1,51 @@
+import { choiceArgument, numberArgument, timeoutArgument } from '../arguments.js';
+import { isBytes, toHex } from '../bytes.js';
+import { MODES } from '../engine/core.js';
+import { invalidArgument } from '../errors.js';
+import { parseAddress } from '../transport/route.js';
+import type { ConnectOptions, Impairment, Mode } from '../types.js';
+
+/** The caller's options, checked, as plain data that can go to a worker. */
+export interface Plan {
+  addresses: string[];
+  mode: Mode;
+  certificateHashes: string[];
+  relayTransport: 'webtransport' | 'websocket' | undefined;
+  impairment: Required<Impairment>;
+  timeoutMs: number;
+  /** When `connect` was called, on a clock that threads share. */
+  startedAt: number;
+}
+
+const MAX_DELAY_MS = 60_000;
+
+export function sharedClock(): number {
+  return performance.timeOrigin + performance.now();
+}
+
+function certificateHashesArgument(value: unknown): string[] {
+  const problem = 'certificateHashes must be a list of SHA-256 hashes, as hex or bytes.';
+  if (!Array.isArray(value)) throw invalidArgument(problem);
+  return value.map((hash: unknown) => {
+    const hex = isBytes(hash) ? toHex(hash) : String(hash).replace(/[\s:]/g, '');
+    if (!/^[\da-f]{64}$/i.test(hex)) throw invalidArgument(problem);
+    return hex;
+  });
+}
+
+export function makePlan(address: unknown, options: ConnectOptions): Plan {
+  const addresses: unknown[] = Array.isArray(address) ? address : [address];
+  if (addresses.length === 0) throw invalidArgument('The list of addresses is empty.');
+  return {
+    addresses: [...new Set(addresses.map((each) => parseAddress(each).href))],
+    mode: choiceArgument('mode', options.mode, MODES) ?? 'hybrid',
+    certificateHashes: certificateHashesArgument(options.certificateHashes ?? []),
+    relayTransport: choiceArgument('relayTransport', options.relayTransport, ['webtransport', 'websocket']),
+    impairment: {
+      delayMs: numberArgument('impairment.delayMs', options.impairment?.delayMs ?? 0, 0, MAX_DELAY_MS),
+      loss: numberArgument('impairment.loss', options.impairment?.loss ?? 0, 0, 1),
+    },
+    timeoutMs: timeoutArgument('timeoutMs', options.timeoutMs),
+    startedAt: sharedClock(),
+  };
+}

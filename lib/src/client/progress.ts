@@ -1,0 +1,60 @@
+import type { PacketEvent, Progress } from '../types.js';
+
+const FRAME_MS = 16;
+
+/** Gathers the core's events into one report per frame. */
+export class ProgressReporter {
+  #events: PacketEvent[] = [];
+  #answered = 0;
+  #keyReady = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly total: number,
+    private readonly elapsedMs: () => number,
+    private readonly onProgress: ((progress: Progress) => void) | undefined,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  record(event: Omit<PacketEvent, 'atMs'>): void {
+    if (!this.onProgress) return;
+    if (event.type === 'answered') this.#answered++;
+    this.#events.push({ ...event, atMs: this.elapsedMs() });
+    this.#schedule();
+  }
+
+  keyIsReady(): void {
+    this.#keyReady = true;
+    if (this.onProgress) this.#schedule();
+  }
+
+  /** Reports what is still unreported, now. */
+  flush(): void {
+    if (this.#timer === undefined) return;
+    this.stop();
+    const events = this.#events;
+    this.#events = [];
+    try {
+      this.onProgress?.({
+        answered: this.#answered,
+        total: this.total,
+        keyReady: this.#keyReady,
+        elapsedMs: this.elapsedMs(),
+        events,
+      });
+    } catch (error) {
+      this.onError(error);
+    }
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #schedule(): void {
+    this.#timer ??= setTimeout(() => {
+      this.flush();
+    }, FRAME_MS);
+  }
+}

@@ -1,0 +1,157 @@
+import { signalArgument } from '../arguments.js';
+import { type Bytes, concatenate, copyOf, isBytes, toHex, utf8, wipe } from '../bytes.js';
+import type { Core } from '../engine/core.js';
+import { abortError, invalidArgument, McTinyError, messageOf } from '../errors.js';
+import { nameOf } from '../transport/route.js';
+import type { LoadServerKeyOptions, ServerKey } from '../types.js';
+
+/** How a platform finds keys that are given by name. */
+export interface KeyStore {
+  /** The URL that a short string means. */
+  locate(name: string): URL;
+  /** Reads at most `limit` bytes of a `file:` URL. */
+  readFile?(url: URL, limit: number): Promise<{ name: string; bytes: Bytes }>;
+  /** Downloaded keys, by fingerprint. What it returns is checked again. */
+  cache?: {
+    get(fingerprint: string): Promise<Bytes | undefined>;
+    put(fingerprint: string, bytes: Bytes): Promise<void>;
+  };
+}
+
+/** No path is longer, and no key, public or secret, is shorter. */
+const MAX_NAME_LENGTH = 4096;
+const ARMOUR_LINE_BYTES = 48;
+const DOWNLOAD_TIMEOUT_MS = 120_000;
+
+export class LoadedKey implements ServerKey {
+  readonly hybrid: boolean;
+  readonly fingerprint: string;
+  readonly #struct: Bytes;
+  readonly #bytes: Bytes;
+
+  constructor(core: Core, file: Uint8Array, name: string) {
+    const fingerprint = core.buffer('key');
+    this.#struct = core.buffer('serverKey');
+    const [status, offset, length] = core.call('read_server_key', this.#struct, file, fingerprint);
+    if (status) {
+      const size = file.length > core.sizes.keyText ? `over ${core.sizes.keyText}` : file.length;
+      const expected = "Expected the 1 MB file in a server's public/ folder, raw, in base64 or armoured.";
+      throw core.error(status, `Cannot use ${name} (${size} bytes)`, expected);
+    }
+    this.#bytes = this.#struct.subarray(offset, offset + length);
+    this.hybrid = length > core.sizes.publicKey;
+    this.fingerprint = toHex(fingerprint);
+  }
+
+  /** The `struct mctiny_server_key`. Static, to keep it off the public type. */
+  static structOf(key: LoadedKey): Bytes {
+    return key.#struct;
+  }
+
+  toBytes(): Bytes {
+    return this.#bytes.slice();
+  }
+
+  toText(): string {
+    const lines = ['-----BEGIN MCTINY PUBLIC KEY-----'];
+    for (let at = 0; at < this.#bytes.length; at += ARMOUR_LINE_BYTES) {
+      lines.push(btoa(String.fromCharCode(...this.#bytes.subarray(at, at + ARMOUR_LINE_BYTES))));
+    }
+    return [...lines, '-----END MCTINY PUBLIC KEY-----', ''].join('\n');
+  }
+}
+
+function readFingerprint(core: Core, text: unknown): string {
+  if (typeof text !== 'string') throw invalidArgument('fingerprint must be a string of hex digits.');
+  const fingerprint = core.buffer('key');
+  const [status] = core.call('read_fingerprint', fingerprint, utf8(text));
+  if (status) throw core.error(status, 'Cannot read the fingerprint');
+  return toHex(fingerprint);
+}
+
+/** Stops reading once the body is longer than `limit`. */
+async function download(url: URL, limit: number, signal: AbortSignal | undefined): Promise<Bytes> {
+  const stop = new AbortController();
+  const abort = (): void => {
+    stop.abort(new Error('the download timed out'));
+  };
+  const timer = setTimeout(abort, DOWNLOAD_TIMEOUT_MS);
+  signal?.addEventListener('abort', abort);
+  try {
+    const response = await fetch(url, { signal: stop.signal });
+    if (!response.ok) throw new Error(`HTTP ${response.status}`);
+    const reader = response.body?.getReader();
+    const chunks: Uint8Array[] = [];
+    for (let length = 0; reader && length < limit; ) {
+      const { done, value } = await reader.read();
+      if (done) break;
+      chunks.push(value);
+      length += value.length;
+    }
+    return concatenate(chunks);
+  } catch (cause) {
+    if (signal?.aborted) throw abortError(signal);
+    const message = `Cannot fetch the server key from ${nameOf(url)}: ${messageOf(cause)}.`;
+    throw new McTinyError('KEY_UNREADABLE', message, { cause });
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', abort);
+    abort();
+  }
+}
+
+/** Takes ownership of `file`, which may turn out to be a secret key. */
+function parse(core: Core, file: Bytes, name: string, pin: string | undefined): LoadedKey {
+  try {
+    const key = new LoadedKey(core, file, name);
+    if (pin === undefined || key.fingerprint === pin) return key;
+    throw new McTinyError(
+      'FINGERPRINT_MISMATCH',
+      `The fingerprint of ${name} is ${key.fingerprint}, but ${pin} was expected.` +
+        (key.hybrid ? '' : ' It has no hybrid part, so it may have been cut short.'),
+    );
+  } finally {
+    wipe(file);
+  }
+}
+
+async function loadFromWeb(core: Core, store: KeyStore, url: URL, pin: string | undefined, signal?: AbortSignal): Promise<LoadedKey> {
+  const name = `the key at ${nameOf(url)}`;
+  if (pin === undefined) {
+    throw invalidArgument(`Loading ${name} needs a fingerprint, or anyone on the way could replace it.`);
+  }
+  const cached = await store.cache?.get(pin);
+  try {
+    if (cached) return parse(core, cached, name, pin);
+  } catch {
+    // A damaged copy is replaced below.
+  }
+  const key = parse(core, await download(url, core.sizes.keyText + 1, signal), name, pin);
+  await store.cache?.put(pin, key.toBytes());
+  return key;
+}
+
+function isName(text: string): boolean {
+  return text.length <= MAX_NAME_LENGTH && !/^\s*($|<|-----)|\n./.test(text);
+}
+
+async function bytesOf(source: unknown, limit: number): Promise<Bytes> {
+  if (typeof source === 'string') return utf8(source.slice(0, limit));
+  if (isBytes(source)) return copyOf(source.subarray(0, limit));
+  if (source instanceof ArrayBuffer) return new Uint8Array(source.slice(0, limit));
+  if (source instanceof Blob) return new Uint8Array(await source.slice(0, limit).arrayBuffer());
+  throw invalidArgument('The server key must be bytes, text, a path or a URL.');
+}
+
+export async function loadKey(core: Core, store: KeyStore, source: unknown, options: LoadServerKeyOptions = {}): Promise<LoadedKey> {
+  const pin = options.fingerprint === undefined ? undefined : readFingerprint(core, options.fingerprint);
+  const signal = signalArgument(options.signal);
+  const limit = core.sizes.keyText + 1;
+  if (signal?.aborted) throw abortError(signal);
+
+  const url = typeof source === 'string' && isName(source) ? store.locate(source) : source;
+  if (!(url instanceof URL)) return parse(core, await bytesOf(source, limit), 'the server key', pin);
+  if (url.protocol !== 'file:' || !store.readFile) return loadFromWeb(core, store, url, pin, signal);
+  const { name, bytes } = await store.readFile(url, limit);
+  return parse(core, bytes, name, pin);
+}

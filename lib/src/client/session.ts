@@ -1,0 +1,76 @@
+import { signalArgument, timeoutArgument } from '../arguments.js';
+import { bytesArgument, wipe } from '../bytes.js';
+import type { Core } from '../engine/core.js';
+import { Peer } from '../engine/peer.js';
+import { McTinyError } from '../errors.js';
+import type { ExportKey, Mode, RequestOptions, Session, Stats } from '../types.js';
+import type { Established, Requester } from './exchange.js';
+
+/** A session that is dropped unclosed still gives back its memory. The key is then its holder's. */
+const abandoned = new FinalizationRegistry<Requester>((requester) => {
+  requester.close();
+});
+
+export class OpenSession implements Session {
+  readonly ticket: Uint8Array;
+  readonly mode: Mode;
+  readonly stats: Readonly<Stats>;
+  readonly exportKey: ExportKey;
+  readonly #key: Uint8Array;
+  readonly #peer: Peer;
+  readonly #maxPayload: number;
+  #requester: Requester | undefined;
+  #pending = 0;
+
+  constructor(core: Core, { outcome, requester }: Established) {
+    this.#key = outcome.key;
+    this.#peer = new Peer(core, outcome.peer);
+    this.#maxPayload = core.sizes.payload;
+    this.#requester = requester;
+    this.ticket = outcome.ticket;
+    this.mode = this.#peer.mode;
+    this.stats = Object.freeze(outcome.stats);
+    this.exportKey = this.#peer.exportKey;
+    abandoned.register(this, requester, this);
+  }
+
+  /** A getter, so that logging a session does not log its key. */
+  get key(): Uint8Array {
+    return this.#key;
+  }
+
+  async request(payload: Uint8Array | string, options: RequestOptions = {}): Promise<Uint8Array> {
+    if (!this.#requester) throw new McTinyError('CLOSED', 'The session is closed.');
+    const timeoutMs = timeoutArgument('timeoutMs', options.timeoutMs);
+    const signal = signalArgument(options.signal);
+    const bytes = bytesArgument('payload', payload);
+    if (bytes.length > this.#maxPayload) {
+      wipe(bytes);
+      const message = `The request has ${bytes.length} bytes; the limit is ${this.#maxPayload}.`;
+      throw new McTinyError('PAYLOAD_TOO_LARGE', message);
+    }
+    // The caller may hold only this promise, and that is not abandoning the session.
+    if (this.#pending++ === 0) abandoned.unregister(this);
+    try {
+      return await this.#requester.request(bytes, timeoutMs, signal);
+    } finally {
+      this.#requestSettled();
+    }
+  }
+
+  close(): void {
+    abandoned.unregister(this);
+    this.#requester?.close();
+    this.#requester = undefined;
+    this.#peer.wipe();
+    wipe(this.#key);
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  #requestSettled(): void {
+    if (--this.#pending === 0 && this.#requester) abandoned.register(this, this.#requester, this);
+  }
+}

@@ -1,0 +1,39 @@
+// What the addon and the WASM module have in common: native/binding/binding.h, seen from here.
+import type { EngineName } from '../types.js';
+
+/** Memory that lives inside an engine between calls. */
+export interface Block {
+  /** Wipes and releases it. A second call does nothing. */
+  free(): void;
+}
+
+/** Working memory that the engine provides for one call and wipes afterwards. */
+export interface Scratch {
+  scratch: number;
+}
+
+/** Buffers and numbers are counted separately, each in order. An operation may write to any buffer. */
+export type PlainArgument = Uint8Array | Scratch | number;
+export type Argument = PlainArgument | Block;
+
+/** An operation's results; those that it does not set are zero. */
+export type Results = [number, number, number, number, number, number, number, number];
+export const RESULT_COUNT: Results['length'] = 8;
+
+export interface Engine {
+  readonly name: EngineName;
+  allocate(length: number): Block;
+  /** The results are valid until the next call. */
+  call(operation: number, args: readonly Argument[]): Results;
+}
+
+/** Runs an operation on another thread. Aborting drops it if it has not started. */
+export type OffThread = (
+  operation: number,
+  args: readonly PlainArgument[],
+  signal?: AbortSignal,
+) => Promise<Results>;
+
+export function isScratch(argument: Argument): argument is Scratch {
+  return typeof argument === 'object' && 'scratch' in argument;
+}

@@ -1,0 +1,80 @@
+// Slow operations on other threads.
+import { copyOf, isBytes, wipe } from '../bytes.js';
+import { abortError } from '../errors.js';
+import type { Rpc } from '../rpc.js';
+import type { Engine, OffThread, PlainArgument, Results } from './engine.js';
+
+export interface JobMethods {
+  run(operation: number, args: PlainArgument[]): Promise<{ results: Results; args: PlainArgument[] }>;
+}
+
+/** The worker's end. */
+export function jobMethods(engine: () => Promise<Engine>): JobMethods {
+  return {
+    async run(operation, args) {
+      try {
+        return { results: Array.from((await engine()).call(operation, args)) as Results, args };
+      } catch (error) {
+        wipe(...args.filter(isBytes));
+        throw error;
+      }
+    },
+  };
+}
+
+/** The caller's end. Copies of the buffers go to the worker and back, and are then wiped. */
+export function offThreadInWorker(worker: () => Pick<Rpc<JobMethods>, 'call'>): OffThread {
+  return async (operation, args) => {
+    const copies = args.map((argument) => (isBytes(argument) ? copyOf(argument) : argument));
+    try {
+      const done = await worker().call('run', operation, copies);
+      done.args.forEach((returned, i) => {
+        if (!isBytes(returned)) return;
+        (args[i] as Uint8Array).set(returned);
+        wipe(returned);
+      });
+      return done.results;
+    } finally {
+      wipe(...copies.filter(isBytes));
+    }
+  };
+}
+
+/** Runs at most `limit` jobs at once, in order, so that a waiting job can still be dropped. */
+export function limitJobs(limit: number, offThread: OffThread): OffThread {
+  const waiting = new Set<() => void>();
+  let running = 0;
+
+  function takeTurn(signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const start = (): void => {
+        waiting.delete(start);
+        signal?.removeEventListener('abort', drop);
+        running++;
+        resolve();
+      };
+      const drop = (): void => {
+        waiting.delete(start);
+        if (signal) reject(abortError(signal));
+      };
+      if (signal?.aborted) drop();
+      else if (running < limit) start();
+      else {
+        waiting.add(start);
+        signal?.addEventListener('abort', drop, { once: true });
+      }
+    });
+  }
+
+  return async (operation, args, signal) => {
+    // Only a job that can be aborted is slow. The quick ones must not wait behind those.
+    if (!signal) return offThread(operation, args);
+    await takeTurn(signal);
+    try {
+      return await offThread(operation, args);
+    } finally {
+      running--;
+      waiting.values().next().value?.();
+    }
+  };
+}

@@ -1,0 +1,3 @@
+declare module 'libsodium' {
+  export default function createSodium(options: { getRandomValue(): number }): Promise<unknown>;
+}

@@ -1,0 +1,41 @@
+import { integerArgument } from '../arguments.js';
+import { allocate, bytesArgument, toHex, wipe } from '../bytes.js';
+import { invalidArgument, McTinyError } from '../errors.js';
+import type { ExportKey, Mode } from '../types.js';
+import { type Core, MODES } from './core.js';
+
+/** A `struct mctiny_peer`: what both ends know about a session besides its key. */
+export class Peer {
+  readonly mode: Mode;
+  /** Of the server's key. McEliece mode does not record it. */
+  readonly fingerprint: string | undefined;
+  readonly #core: Core;
+  #bytes: Uint8Array | undefined;
+
+  constructor(core: Core, bytes: Uint8Array) {
+    const fingerprint = core.buffer('key');
+    const [mode] = core.call('describe_peer', fingerprint, bytes);
+    this.mode = MODES[mode] ?? 'mceliece';
+    this.fingerprint = this.mode === 'hybrid' ? toHex(fingerprint) : undefined;
+    this.#core = core;
+    this.#bytes = bytes;
+  }
+
+  readonly exportKey: ExportKey = (label, length = this.#core.sizes.key) => {
+    const { sizes } = this.#core;
+    if (!this.#bytes) throw new McTinyError('CLOSED', 'Cannot export a key: its secret was wiped.');
+    const labelBytes = bytesArgument('label', label);
+    if (labelBytes.length > sizes.label) {
+      throw invalidArgument(`label has ${labelBytes.length} bytes; the limit is ${sizes.label}.`);
+    }
+    const key = allocate(integerArgument('length', length, 1, sizes.exportedKey));
+    const [status] = this.#core.call('export_key', key, this.#bytes, labelBytes);
+    if (status) throw this.#core.error(status, 'Cannot export a key');
+    return key;
+  };
+
+  wipe(): void {
+    if (this.#bytes) wipe(this.#bytes);
+    this.#bytes = undefined;
+  }
+}

@@ -1,0 +1,113 @@
+import { isBytes } from '../bytes.js';
+import { type Argument, type Block, type Engine, isScratch, RESULT_COUNT, type Results } from './engine.js';
+import { bridgeToSodium, type SodiumBridge } from './sodium.js';
+
+/** See wasm/entry.c. */
+interface Exports {
+  memory: WebAssembly.Memory;
+  _initialize(): void;
+  allocate(length: number): number;
+  release(address: number, length: number): void;
+  setBuffer(index: number, address: number, length: number): void;
+  setNumber(index: number, value: number): void;
+  invoke(operation: number): number;
+}
+
+/** Further functions for the module's `env`, given a view of its memory. */
+export type HostImports = (heap: () => Uint8Array) => WebAssembly.ModuleImports;
+
+class HeapBlock implements Block {
+  address: number;
+
+  constructor(
+    private readonly exports: Exports,
+    readonly length: number,
+  ) {
+    this.address = exports.allocate(length);
+    if (this.address === 0) throw new RangeError('The WASM heap is full.');
+  }
+
+  free(): void {
+    if (this.address !== 0) this.exports.release(this.address, this.length);
+    this.address = 0;
+  }
+}
+
+export class WasmEngine implements Engine {
+  readonly name = 'wasm';
+  #exports!: Exports;
+  #sodium!: SodiumBridge;
+  #heap: Uint8Array = new Uint8Array();
+
+  static async instantiate(module: WebAssembly.Module, host?: HostImports): Promise<WasmEngine> {
+    const engine = new WasmEngine();
+    const heap = (): Uint8Array => engine.#coreHeap();
+    engine.#sodium = await bridgeToSodium(heap);
+
+    const env: WebAssembly.ModuleImports = {
+      emscripten_notify_memory_growth: () => undefined,
+      ...host?.(heap),
+    };
+    const imports: WebAssembly.Imports = { env, sodium: engine.#sodium.imports };
+    // A browser has no files, and never calls the operations that would use them.
+    for (const { module: from, name } of WebAssembly.Module.imports(module)) {
+      (imports[from] ??= {})[name] ??= () => {
+        throw new Error(`${name} is not available here`);
+      };
+    }
+    engine.#exports = (await WebAssembly.instantiate(module, imports)).exports as unknown as Exports;
+    engine.#exports._initialize();
+    return engine;
+  }
+
+  /** The core's memory and that of libsodium.js, for measuring them and searching them. */
+  heaps(): Uint8Array[] {
+    return [this.#coreHeap(), this.#sodium.heap()];
+  }
+
+  allocate(length: number): Block {
+    return new HeapBlock(this.#exports, length);
+  }
+
+  call(operation: number, args: readonly Argument[]): Results {
+    const loans: { block: HeapBlock; bytes?: Uint8Array }[] = [];
+    try {
+      const buffers = args.filter((argument) => typeof argument !== 'number');
+      const blocks = buffers.map((argument) => {
+        if (argument instanceof HeapBlock) return argument;
+        const bytes = isBytes(argument) ? argument : undefined;
+        const block = new HeapBlock(this.#exports, isScratch(argument) ? argument.scratch : (bytes?.length ?? 0));
+        loans.push({ block, bytes });
+        if (bytes) this.#coreHeap().set(bytes, block.address);
+        return block;
+      });
+      const results = this.#invoke(operation, blocks, args.filter((argument) => typeof argument === 'number'));
+      for (const { block, bytes } of loans) {
+        bytes?.set(this.#coreHeap().subarray(block.address, block.address + block.length));
+      }
+      return results;
+    } finally {
+      for (const { block } of loans) block.free();
+      this.#sodium.wipeStack();
+    }
+  }
+
+  #invoke(operation: number, blocks: HeapBlock[], numbers: number[]): Results {
+    blocks.forEach(({ address, length }, index) => {
+      // A freed block has no length, so the core refuses it.
+      this.#exports.setBuffer(index, address, address === 0 ? 0 : length);
+    });
+    numbers.forEach((value, index) => {
+      this.#exports.setNumber(index, value);
+    });
+    const address = this.#exports.invoke(operation);
+    if (address === 0) throw new TypeError('mctiny: WASM was called with arguments that do not fit');
+    return new Float64Array(this.#coreHeap().buffer, address, RESULT_COUNT) as unknown as Results;
+  }
+
+  #coreHeap(): Uint8Array {
+    // Growing the memory detaches the old view.
+    if (this.#heap.length === 0) this.#heap = new Uint8Array(this.#exports.memory.buffer);
+    return this.#heap;
+  }
+}

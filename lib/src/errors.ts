@@ -1,0 +1,53 @@
+/** Why something failed. Codes are stable; later releases may add more. */
+export type ErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'KEY_UNREADABLE'
+  | 'BAD_SERVER_KEY'
+  | 'FINGERPRINT_MISMATCH'
+  | 'KEY_NOT_HYBRID'
+  | 'ADDRESS_NOT_FOUND'
+  | 'RELAY_UNREACHABLE'
+  | 'RELAY_REFUSED'
+  | 'TIMEOUT'
+  | 'ABORTED'
+  | 'CONFIRMATION_FAILED'
+  | 'CLOSED'
+  | 'PAYLOAD_TOO_LARGE'
+  | 'TOO_MANY_REQUESTS'
+  | 'HANDLER_FAILED'
+  | 'REPLY_TOO_LARGE'
+  | 'BAD_TICKET'
+  | 'TICKET_NOT_HYBRID'
+  | 'STATE_DIRECTORY'
+  | 'LISTEN_FAILED'
+  | 'ENGINE_UNAVAILABLE'
+  | 'PROGRAM_MISSING'
+  | 'RANDOM_FAILED';
+
+/** Every failure of this package. The message names the cause and never holds a secret. */
+export class McTinyError extends Error {
+  override readonly name = 'McTinyError';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: { cause?: unknown },
+  ) {
+    super(message, options);
+  }
+}
+
+/** The most specific message in `error`: `fetch` hides the real one in `cause`. */
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  const hidden = !(error instanceof McTinyError) && error.cause instanceof Error;
+  return (hidden && messageOf(error.cause)) || error.message;
+}
+
+export function invalidArgument(message: string): McTinyError {
+  return new McTinyError('INVALID_ARGUMENT', message);
+}
+
+export function abortError(signal: AbortSignal): McTinyError {
+  return new McTinyError('ABORTED', 'The operation was aborted.', { cause: signal.reason });
+}

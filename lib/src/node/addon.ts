@@ -1,0 +1,84 @@
+import { allocate, isBytes, wipe } from '../bytes.js';
+import { type Argument, type Block, type Engine, isScratch, type OffThread, RESULT_COUNT, type Results } from '../engine/engine.js';
+import { McTinyError, messageOf } from '../errors.js';
+import { findBinary, PLATFORM } from './files.js';
+
+type AddonArgument = Uint8Array | number;
+
+/** See native/addon/addon.c. */
+interface Addon {
+  call(operation: number, results: Float64Array, ...args: AddonArgument[]): void;
+  callOffThread(operation: number, results: Float64Array, ...args: AddonArgument[]): Promise<boolean>;
+}
+
+class NativeBlock implements Block {
+  bytes: Uint8Array;
+
+  constructor(length: number) {
+    this.bytes = allocate(length);
+  }
+
+  free(): void {
+    wipe(this.bytes);
+    this.bytes = new Uint8Array();
+  }
+}
+
+/** `scratch` collects the working memory, for the caller to wipe. */
+function toAddonArguments(args: readonly Argument[], scratch: Uint8Array[]): AddonArgument[] {
+  return args.map((argument) => {
+    if (typeof argument === 'number' || isBytes(argument)) return argument;
+    if (!isScratch(argument)) return (argument as NativeBlock).bytes;
+    const bytes = allocate(argument.scratch);
+    scratch.push(bytes);
+    return bytes;
+  });
+}
+
+const newResults = (): Float64Array => new Float64Array(new ArrayBuffer(8 * RESULT_COUNT));
+
+export class NativeEngine implements Engine {
+  readonly name = 'native';
+  readonly #addon: Addon;
+  readonly #results = newResults();
+
+  constructor() {
+    const path = findBinary('mctiny.node');
+    try {
+      if (!path) throw new Error(`this package has no addon for ${PLATFORM}`);
+      const module = { exports: {} };
+      process.dlopen(module, path);
+      this.#addon = module.exports as Addon;
+    } catch (cause) {
+      const message = `Cannot load the native engine: ${messageOf(cause)}. Use engine: 'wasm'.`;
+      throw new McTinyError('ENGINE_UNAVAILABLE', message, { cause });
+    }
+  }
+
+  allocate(length: number): Block {
+    return new NativeBlock(length);
+  }
+
+  call(operation: number, args: readonly Argument[]): Results {
+    const scratch: Uint8Array[] = [];
+    try {
+      this.#addon.call(operation, this.#results, ...toAddonArguments(args, scratch));
+      return this.#results as unknown as Results;
+    } finally {
+      wipe(...scratch);
+    }
+  }
+
+  /** Runs on Node's thread pool. */
+  readonly offThread: OffThread = async (operation, args) => {
+    const scratch: Uint8Array[] = [];
+    const results = newResults();
+    try {
+      const ran = await this.#addon.callOffThread(operation, results, ...toAddonArguments(args, scratch));
+      if (!ran) throw new TypeError('mctiny: the addon was called with arguments that do not fit');
+      return results as unknown as Results;
+    } finally {
+      wipe(...scratch);
+    }
+  };
+}

@@ -1,0 +1,59 @@
+import { readFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { Core } from '../engine/core.js';
+import { type JobMethods, limitJobs, offThreadInWorker } from '../engine/jobs.js';
+import { WasmEngine } from '../engine/wasm.js';
+import { McTinyError, messageOf } from '../errors.js';
+import type { Rpc } from '../rpc.js';
+import type { EngineName } from '../types.js';
+import { NativeEngine } from './addon.js';
+import { PACKAGE_ROOT } from './files.js';
+import { fileImports } from './wasm-files.js';
+import { startWorker } from './workers.js';
+
+/** Of the four threads in Node's pool, one stays free for the application's files and lookups. */
+const NATIVE_JOBS = Math.min(availableParallelism(), 3);
+
+export async function loadWasmEngine(): Promise<WasmEngine> {
+  const path = join(PACKAGE_ROOT, 'dist', 'mctiny.wasm');
+  try {
+    return await WasmEngine.instantiate(await WebAssembly.compile(await readFile(path)), fileImports);
+  } catch (cause) {
+    if (cause instanceof McTinyError) throw cause;
+    throw new McTinyError('ENGINE_UNAVAILABLE', `Cannot load ${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function createWasmCore(): Promise<Core> {
+  let jobs: Rpc<JobMethods> | undefined;
+  const worker = (): Rpc<JobMethods> => {
+    if (!jobs || jobs.failed) jobs = startWorker<JobMethods>('node/job-worker.js', { idleUnref: true }).rpc;
+    return jobs;
+  };
+  return new Core(await loadWasmEngine(), limitJobs(1, offThreadInWorker(worker)));
+}
+
+let nativeCore: Core | undefined;
+let nativeFailure: unknown;
+let wasmCore: Promise<Core> | undefined;
+
+/** One core per engine and thread. Without a choice: native where it loads. */
+export async function loadCore(engine?: EngineName): Promise<Core> {
+  if (engine !== 'wasm') {
+    try {
+      if (!nativeCore && !nativeFailure) {
+        const native = new NativeEngine();
+        nativeCore = new Core(native, limitJobs(NATIVE_JOBS, native.offThread));
+      }
+    } catch (error) {
+      nativeFailure = error;
+    }
+    if (nativeCore) return nativeCore;
+    if (engine === 'native') throw nativeFailure;
+  }
+  return (wasmCore ??= createWasmCore().catch((error: unknown) => {
+    wasmCore = undefined;
+    throw error;
+  }));
+}

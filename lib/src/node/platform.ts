@@ -1,0 +1,36 @@
+import { functionArgument } from '../arguments.js';
+import type { Platform } from '../client/connect.js';
+import { runExchange } from '../client/exchange.js';
+import { RelayRoute } from '../transport/relay.js';
+import type { RelayOptions } from '../transport/relay-dialer.js';
+import { isRelay, type OpenRoutes } from '../transport/route.js';
+import type { WebTransportClass } from '../transport/streams.js';
+import { loadCore } from './engines.js';
+import { openUdpRoutes } from './udp.js';
+
+const MAX_MESSAGE_BYTES = 2 ** 20;
+
+async function createWebSocket(url: string): Promise<WebSocket> {
+  const { WebSocket: NodeWebSocket } = await import('ws');
+  const socket = new NodeWebSocket(url, { perMessageDeflate: false, maxPayload: MAX_MESSAGE_BYTES });
+  // As with UDP, an idle session must not keep Node alive.
+  socket.on('upgrade', (response) => response.socket.unref());
+  return socket as unknown as WebSocket;
+}
+
+export const nodePlatform: Platform = {
+  loadCore,
+
+  establish(core, inputs, options) {
+    const WebTransport = functionArgument('WebTransport', options.WebTransport) ?? globalThis.WebTransport;
+    const relayOptions: RelayOptions = {
+      WebTransport: WebTransport as WebTransportClass | undefined,
+      createWebSocket,
+      certificateHashes: inputs.plan.certificateHashes,
+      only: inputs.plan.relayTransport,
+    };
+    const openRoutes: OpenRoutes = (address, listener, signal) =>
+      isRelay(address) ? RelayRoute.open(address, relayOptions, listener, signal) : openUdpRoutes(address, listener);
+    return runExchange(core, inputs, openRoutes, loadCore);
+  },
+};

@@ -1,0 +1,91 @@
+// Calls between a thread and its worker. Bytes are moved, not copied, so no secret stays behind.
+import { isBytes } from './bytes.js';
+import { type ErrorCode, McTinyError, messageOf } from './errors.js';
+
+export interface Port {
+  post(message: unknown, transfer: ArrayBuffer[]): void;
+  listen(onMessage: (message: unknown) => void): void;
+  /** Says whether a call is pending, so that an idle worker need not keep the process alive. */
+  setBusy?(busy: boolean): void;
+}
+
+export type Methods<T> = { [Name in keyof T]: (...args: never[]) => unknown };
+
+type Message =
+  | { kind: 'call'; id?: number; method: string; args: unknown[] }
+  | { kind: 'result'; id: number; value: unknown }
+  | { kind: 'failure'; id: number; code?: ErrorCode; message: string };
+
+/** Every byte array in a message must own its whole buffer, and is unusable once sent. */
+function buffersIn(value: unknown): ArrayBuffer[] {
+  if (isBytes(value)) return [value.buffer as ArrayBuffer];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(buffersIn) : [];
+}
+
+export class Rpc<Remote extends Methods<Remote>> {
+  readonly #port: Port;
+  readonly #pending = new Map<number, { resolve(value: unknown): void; reject(e: Error): void }>();
+  #nextId = 0;
+  #failure: Error | undefined;
+
+  constructor(port: Port, local: object = {}) {
+    this.#port = port;
+    port.listen((message) => void this.#receive(message as Message, local));
+    port.setBusy?.(false);
+  }
+
+  get failed(): boolean {
+    return this.#failure !== undefined;
+  }
+
+  call<Name extends keyof Remote & string>(
+    method: Name,
+    ...args: Parameters<Remote[Name]>
+  ): Promise<Awaited<ReturnType<Remote[Name]>>> {
+    return new Promise((resolve, reject) => {
+      if (this.#failure) throw this.#failure;
+      const id = this.#nextId++;
+      this.#post({ kind: 'call', id, method, args });
+      this.#pending.set(id, { resolve, reject });
+      this.#port.setBusy?.(true);
+    });
+  }
+
+  /** A call whose result nobody waits for. */
+  notify<Name extends keyof Remote & string>(method: Name, ...args: Parameters<Remote[Name]>): void {
+    if (!this.#failure) this.#post({ kind: 'call', method, args });
+  }
+
+  /** The other side is gone: rejects every call, pending or future. */
+  fail(error: Error): void {
+    this.#failure ??= error;
+    for (const call of this.#pending.values()) call.reject(this.#failure);
+    this.#pending.clear();
+  }
+
+  #post(message: Message): void {
+    this.#port.post(message, buffersIn(message));
+  }
+
+  async #receive(message: Message, local: object): Promise<void> {
+    const { id } = message;
+    if (message.kind === 'call') {
+      try {
+        const method = Reflect.get(local, message.method) as (...args: unknown[]) => unknown;
+        const value = await method.apply(local, message.args);
+        if (id !== undefined) this.#post({ kind: 'result', id, value });
+      } catch (error) {
+        if (id === undefined) throw error;
+        const code = error instanceof McTinyError ? error.code : undefined;
+        this.#post({ kind: 'failure', id, code, message: messageOf(error) });
+      }
+      return;
+    }
+    const call = this.#pending.get(message.id);
+    this.#pending.delete(message.id);
+    this.#port.setBusy?.(this.#pending.size > 0);
+    if (message.kind === 'result') call?.resolve(message.value);
+    else if (message.code) call?.reject(new McTinyError(message.code, message.message));
+    else call?.reject(new Error(message.message));
+  }
+}

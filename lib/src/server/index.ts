@@ -1,0 +1,6 @@
+// `mctiny/server`: Node only.
+export { type ErrorCode, McTinyError } from '../errors.js';
+export { type ProgramName, programPath } from '../node/files.js';
+export { serve } from './serve.js';
+export { addIdentity, createIdentity, openTicket } from './state.js';
+export type * from './types.js';

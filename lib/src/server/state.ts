@@ -1,0 +1,90 @@
+// The state directory, through native/store.
+import { resolve } from 'node:path';
+import { engineArgument, flagArgument } from '../arguments.js';
+import { type Bytes, copyOf, isBytes, toHex, utf8, wipe } from '../bytes.js';
+import { textIn } from '../engine/core.js';
+import { Peer } from '../engine/peer.js';
+import { invalidArgument, McTinyError } from '../errors.js';
+import { loadCore } from '../node/engines.js';
+import type { EngineOption, Identity, OpenedTicket, OpenTicketOptions } from './types.js';
+
+/** Absolute, so that a later change of the working directory does not move it. */
+export function stateDirArgument(value: unknown): string {
+  if (typeof value === 'string' && value !== '' && !value.includes('\0')) return resolve(value);
+  throw invalidArgument('stateDir must be the path of a state directory.');
+}
+
+export function cString(text: string): Bytes {
+  return utf8(`${text}\0`);
+}
+
+export function stateError(text: Uint8Array): McTinyError {
+  return new McTinyError('STATE_DIRECTORY', textIn(text));
+}
+
+async function makeIdentity(stateDir: string, adding: boolean, options: EngineOption): Promise<Identity> {
+  const directory = cString(stateDirArgument(stateDir));
+  const core = await loadCore(engineArgument(options.engine));
+  const [text, fingerprint, seed] = [core.buffer('text'), core.buffer('key'), core.seed()];
+  const room = [{ scratch: core.sizes.newIdentity }, { scratch: core.sizes.workspace }];
+  try {
+    const args = [text, directory, fingerprint, ...room, seed, Number(adding), Date.now()];
+    const [failure] = await core.callOffThread('make_identity', args);
+    if (failure) throw stateError(text);
+    return { fingerprint: toHex(fingerprint), publicKeyPath: textIn(text) };
+  } finally {
+    wipe(seed);
+  }
+}
+
+/** Creates a state directory with one hybrid identity, as `mctiny-master` does. It must not exist. */
+export function createIdentity(stateDir: string, options: EngineOption = {}): Promise<Identity> {
+  return makeIdentity(stateDir, false, options);
+}
+
+/** Adds an identity, as `mctiny-master --add` does. Running servers pick it up. */
+export function addIdentity(stateDir: string, options: EngineOption = {}): Promise<Identity> {
+  return makeIdentity(stateDir, true, options);
+}
+
+function openedTicket(key: Bytes, peer: Peer): OpenedTicket {
+  const close = (): void => {
+    wipe(key);
+    peer.wipe();
+  };
+  const { mode, fingerprint, exportKey } = peer;
+  return {
+    // A getter, so that logging the result does not log the key.
+    get key() {
+      return key;
+    },
+    mode,
+    fingerprint,
+    exportKey,
+    close,
+    [Symbol.dispose]: close,
+  };
+}
+
+/**
+ * Recovers a client's key from its ticket. A ticket travels in clear, so go on to check something
+ * that the client made with the key.
+ */
+export async function openTicket(stateDir: string, ticket: Uint8Array, options: OpenTicketOptions = {}): Promise<OpenedTicket> {
+  const directory = cString(stateDirArgument(stateDir));
+  if (!isBytes(ticket)) throw invalidArgument('ticket must be a Uint8Array.');
+  const requireHybrid = flagArgument('requireHybrid', options.requireHybrid, false);
+  const core = await loadCore(engineArgument(options.engine));
+  // One byte too many is enough for the core to refuse a long one.
+  const ticketCopy = copyOf(ticket.subarray(0, core.sizes.ticket + 1));
+  const [text, key, peer, seed] = [core.buffer('text'), core.buffer('key'), core.buffer('peer'), core.seed()];
+  try {
+    const args = [text, directory, key, peer, ticketCopy, seed, Date.now(), Number(requireHybrid)];
+    const [failure, status] = await core.callOffThread('open_ticket', args);
+    if (failure) throw stateError(text);
+    if (status) throw core.error(status, 'Cannot open the ticket');
+    return openedTicket(key, new Peer(core, peer));
+  } finally {
+    wipe(seed);
+  }
+}

@@ -1,0 +1,73 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { EngineName, ExportKey, Mode } from '../types.js';
+
+export interface Identity {
+  /** What clients pin. */
+  fingerprint: string;
+  /** The file that clients need. */
+  publicKeyPath: string;
+}
+
+export interface EngineOption {
+  /** Default: native where the addon loads, else WASM. */
+  engine?: EngineName;
+}
+
+/** What the server knows about the session behind a request or a ticket. */
+export interface SessionInfo {
+  readonly mode: Mode;
+  /** Of the identity that the client connected to. McEliece mode does not record it. */
+  readonly fingerprint: string | undefined;
+  /** Gives the same keys as the client's `session.exportKey`. */
+  readonly exportKey: ExportKey;
+}
+
+export interface OpenTicketOptions extends EngineOption {
+  /** Refuse tickets from McEliece mode. */
+  requireHybrid?: boolean;
+}
+
+export interface OpenedTicket extends SessionInfo, Disposable {
+  /** The client's `session.key`. */
+  readonly key: Uint8Array;
+  /** Wipes `key` and the secret behind `exportKey`. */
+  close(): void;
+}
+
+/**
+ * Returns up to 1024 bytes (a string goes as UTF-8). It must be idempotent: a request can arrive
+ * more than once, and anyone who saw it can replay it for eight minutes. `session.exportKey` works
+ * until the handler settles.
+ */
+export type RequestHandler = (
+  payload: Uint8Array,
+  session: SessionInfo,
+) => Uint8Array | string | Promise<Uint8Array | string>;
+
+export interface ServeOptions extends EngineOption {
+  stateDir: string;
+  /** Default `'127.0.0.1'`. */
+  host?: string;
+  /** Default 0, which picks a free port. */
+  port?: number;
+  /** Turn away clients and tickets of McEliece mode. */
+  requireHybrid?: boolean;
+  /** Default true. With false, `mctiny-rotate` must run every minute. */
+  rotate?: boolean;
+  /** By default requests are echoed. */
+  onRequest?: RequestHandler;
+  /** Further requests are dropped, and their clients resend them. Default 1024. */
+  maxPendingRequests?: number;
+  /** After this long, the client is told that the handler failed. Default 30,000. */
+  handlerTimeoutMs?: number;
+  /** Hears of failed handlers and of trouble with `stateDir`. By default, process warnings. */
+  onError?: (error: unknown) => void;
+}
+
+export interface Server extends AsyncDisposable {
+  readonly host: string;
+  readonly port: number;
+  readonly engine: EngineName;
+  /** Stops answering and wipes the keys. Handlers still running get no reply out. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,122 @@
+import { McTinyError, messageOf } from '../errors.js';
+import { frame, frameReader, type RelayError } from './framing.js';
+import { dialRelay, type RelayOptions } from './relay-dialer.js';
+import { nameOf, type Route, type RouteListener } from './route.js';
+import type { Stream } from './streams.js';
+
+/** 48 full frames stay under the relay's limit of 64 KiB for one WebSocket message. */
+const FRAMES_PER_WRITE = 48;
+const MAX_QUEUED_FRAMES = 1024;
+const MAX_BACKLOG_BYTES = 2 * 2 ** 20;
+const REDIAL_PAUSE_MS = 250;
+/** Silence usually means that the server is down, so the relay's connection gets some patience. */
+const SILENCE_BEFORE_REDIAL_MS = 3000;
+/** These end one connection, and the next one will be welcome. */
+const PASSING_ERRORS = ['idle', 'byte-limit', 'shutting-down'];
+
+/** A route through a relay. It reconnects when it has something to send. */
+export class RelayRoute implements Route {
+  transport: Stream['transport'] = 'websocket';
+  problem: string | undefined;
+  #stream: Stream | undefined;
+  #dialing: AbortController | undefined;
+  #queue: Uint8Array[] = [];
+  #heardAt = 0;
+  #dialFailedAt = -Infinity;
+
+  private constructor(
+    private readonly address: URL,
+    private readonly options: RelayOptions,
+    private readonly listener: RouteListener,
+  ) {}
+
+  static async open(
+    address: URL,
+    options: RelayOptions,
+    listener: RouteListener,
+    signal: AbortSignal,
+  ): Promise<Route[]> {
+    const route = new RelayRoute(address, options, listener);
+    route.#adopt(await dialRelay(address, options, signal));
+    return [route];
+  }
+
+  send(datagram: Uint8Array): void {
+    if (this.#queue.length >= MAX_QUEUED_FRAMES) return;
+    if (this.#queue.push(datagram) === 1 || !this.#stream) {
+      queueMicrotask(() => {
+        this.#flush();
+      });
+    }
+  }
+
+  renew(): void {
+    if (performance.now() - this.#heardAt > SILENCE_BEFORE_REDIAL_MS) this.#hangUp();
+  }
+
+  rest(): void {
+    this.#queue = [];
+    this.#dialing?.abort();
+    this.#hangUp();
+  }
+
+  #flush(): void {
+    const stream = this.#stream;
+    if (!stream && this.#queue.length > 0) void this.#redial();
+    while (stream && this.#queue.length > 0) {
+      const batch = this.#queue.splice(0, FRAMES_PER_WRITE);
+      if (stream.backlog() < MAX_BACKLOG_BYTES) stream.write(frame(batch));
+    }
+  }
+
+  async #redial(): Promise<void> {
+    if (this.#dialing || performance.now() - this.#dialFailedAt < REDIAL_PAUSE_MS) return;
+    const { signal } = (this.#dialing = new AbortController());
+    try {
+      const stream = await dialRelay(this.address, this.options, signal);
+      if (signal.aborted) stream.close();
+      else this.#adopt(stream);
+    } catch (error) {
+      this.problem = messageOf(error);
+      this.#dialFailedAt = performance.now();
+      this.#queue = [];
+    } finally {
+      this.#dialing = undefined;
+    }
+  }
+
+  #adopt(stream: Stream): void {
+    this.#stream = stream;
+    this.transport = stream.transport;
+    this.problem = undefined;
+    this.#heardAt = performance.now();
+    const read = frameReader(
+      (datagram) => {
+        this.#heardAt = performance.now();
+        this.listener.receive(this, datagram);
+      },
+      (error) => {
+        if (this.#stream === stream) this.#handleError(error);
+      },
+    );
+    stream.read(read, () => {
+      if (this.#stream !== stream) return;
+      this.problem = `The relay at ${nameOf(this.address)} closed the connection.`;
+      this.#hangUp();
+    });
+    this.#flush();
+  }
+
+  #handleError({ code, message }: RelayError): void {
+    this.problem = `The relay at ${nameOf(this.address)} said: ${message} (${code}).`;
+    this.#hangUp();
+    if (!PASSING_ERRORS.includes(code)) {
+      this.listener.refused(this, new McTinyError('RELAY_REFUSED', this.problem));
+    }
+  }
+
+  #hangUp(): void {
+    this.#stream?.close();
+    this.#stream = undefined;
+  }
+}

@@ -1,0 +1,61 @@
+import { integerArgument } from '../arguments.js';
+import { invalidArgument, type McTinyError } from '../errors.js';
+import type { TransportName } from '../types.js';
+
+/** One way to reach the server. It carries opaque datagrams, and may lose them. */
+export interface Route {
+  readonly transport: TransportName;
+  /** What last went wrong, as a clause for a timeout's message. */
+  readonly problem: string | undefined;
+  /** The route may keep `datagram`. */
+  send(datagram: Uint8Array): void;
+  /** The path has gone silent: move to a new port or connection. */
+  renew(): void;
+  /** Releases the sockets. A later `send` opens new ones. */
+  rest(): void;
+}
+
+export interface RouteListener {
+  receive(route: Route, datagram: Uint8Array): void;
+  /** The other end has said no, so waiting is pointless. */
+  refused(route: Route, error: McTinyError): void;
+}
+
+/** Resolves to an address's routes once they can carry datagrams. */
+export type OpenRoutes = (
+  address: URL,
+  listener: RouteListener,
+  signal: AbortSignal,
+) => Promise<Route[]>;
+
+const PROTOCOLS = ['udp:', 'https:', 'http:', 'wss:', 'ws:'];
+
+export function isRelay(address: URL): boolean {
+  return address.protocol !== 'udp:';
+}
+
+/** An address for messages, without any password or token in it. */
+export function nameOf(address: URL): string {
+  return `${address.protocol}//${address.host}${address.pathname}`;
+}
+
+export function parseAddress(value: unknown): URL {
+  const text = typeof value === 'string' || value instanceof URL ? String(value).trim() : '';
+  let address: URL | undefined;
+  try {
+    address = new URL(text);
+  } catch {
+    // Reported below, with the forms that are right.
+  }
+  if (!address?.hostname || !PROTOCOLS.includes(address.protocol)) {
+    throw invalidArgument(
+      `${JSON.stringify(text.slice(0, 200))} is not an address. ` +
+        'Write udp://host:port, udp://[::1]:port or the URL of a relay.',
+    );
+  }
+  if (!isRelay(address)) {
+    if (address.port === '') throw invalidArgument(`The address ${nameOf(address)} needs a port.`);
+    integerArgument(`The port of ${nameOf(address)}`, Number(address.port), 1, 65_535);
+  }
+  return address;
+}

@@ -1,0 +1,167 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+/** `'hybrid'` adds ML-KEM-768 and X25519; `'mceliece'` is the paper's exchange, exactly. */
+export type Mode = 'hybrid' | 'mceliece';
+
+/** Which build of the C core runs: the Node-API addon or WebAssembly. */
+export type EngineName = 'native' | 'wasm';
+
+export type TransportName = 'udp' | 'webtransport' | 'websocket';
+
+/** A server's public key, checked and hashed. Make one with `loadServerKey`. */
+export interface ServerKey {
+  /** 64 hexadecimal digits: the hash of the whole key, which users pin. */
+  readonly fingerprint: string;
+  /** Whether it has the ML-KEM and X25519 parts that hybrid mode needs. */
+  readonly hybrid: boolean;
+  /** A copy of the key as raw bytes. */
+  toBytes(): Uint8Array;
+  /** The key as armoured text. */
+  toText(): string;
+}
+
+/** Key bytes, key text, a path (in Node) or a URL. */
+export type ServerKeySource = Uint8Array | ArrayBuffer | Blob | string | URL;
+
+export interface LoadServerKeyOptions {
+  /** The expected fingerprint. A key from an HTTP URL needs it. */
+  fingerprint?: string;
+  signal?: AbortSignal;
+}
+
+export interface KeyPoolOptions {
+  /** How many keys to keep ready, at 1 MB each. Default 2. */
+  size?: number;
+  engine?: EngineName;
+}
+
+/** One-time keys made in advance. Each is used once, and the pool refills itself. */
+export interface KeyPool extends Disposable {
+  /** How many keys are ready now. */
+  readonly available: number;
+  /** Resolves once the pool is full. */
+  ready(): Promise<void>;
+  /** Wipes the unused keys and stops making more. */
+  close(): void;
+}
+
+/** Makes the real datagrams late or lost, for demonstrations and tests. */
+export interface Impairment {
+  /** Added to the round trip, half in each direction. */
+  delayMs?: number;
+  /** The chance, from 0 to 1, that a datagram is dropped, in each direction. */
+  loss?: number;
+}
+
+export interface ConnectOptions {
+  /** A loaded key, or its bytes. */
+  serverKey: ServerKey | Uint8Array;
+  /** Default `'hybrid'`. It is never negotiated and never falls back. */
+  mode?: Mode;
+  /** Default: native where the addon loads, else WASM. */
+  engine?: EngineName;
+  keyPool?: KeyPool;
+  /** SHA-256 hashes, as hex or bytes, of a relay's pinned certificates. */
+  certificateHashes?: readonly (string | Uint8Array)[];
+  /** Node only: a `WebTransport` class to reach relays with, in place of the global one. */
+  WebTransport?: unknown;
+  /** Use only this way to reach a relay. Default: WebTransport, then WebSocket. */
+  relayTransport?: 'webtransport' | 'websocket';
+  impairment?: Impairment;
+  signal?: AbortSignal;
+  /** For the whole exchange. Default 30,000. */
+  timeoutMs?: number;
+  /** Called up to about 60 times a second. If it throws, `connect` rejects with that error. */
+  onProgress?: (progress: Progress) => void;
+}
+
+export interface Progress {
+  /** Steps answered so far. */
+  answered: number;
+  /** 971, or 975 in hybrid mode. */
+  total: number;
+  /** Whether the one-time key has been made. Phase 1 waits for it. */
+  keyReady: boolean;
+  /** Since `connect` was called. */
+  elapsedMs: number;
+  /** What happened since the last call, in order. */
+  events: readonly PacketEvent[];
+}
+
+export interface PacketEvent {
+  type: 'sent' | 'resent' | 'answered';
+  /** An index into the result of `describeSteps`. */
+  step: number;
+  /** The size of the query, or of the reply if answered. */
+  bytes: number;
+  /** Since `connect` was called. */
+  atMs: number;
+  /** For an answered step that was sent only once. */
+  roundTripMs?: number;
+}
+
+/** One query and its reply. */
+export interface Step {
+  kind: 'hello' | 'block' | 'piece' | 'final' | 'mlkem-key' | 'mlkem-one-time' | 'mlkem-static';
+  /** The paper's phase, 0 to 3. */
+  phase: number;
+  /** Among the steps of its kind. Block `i` is in row `i / 8` and column `i % 8`. */
+  index: number;
+  query: PacketLayout;
+  reply: PacketLayout;
+}
+
+export interface PacketLayout {
+  bytes: number;
+  /** The last two bytes of the nonce. */
+  tag: [number, number];
+  fields: { name: string; bytes: number; encrypted: boolean }[];
+}
+
+/** The exchange's traffic and timings. Later requests do not change them. */
+export interface Stats {
+  /** A query raced to several addresses counts once. */
+  packetsSent: number;
+  /** Accepted replies; duplicates and forgeries do not count. */
+  packetsReceived: number;
+  bytesSent: number;
+  bytesReceived: number;
+  retransmissions: number;
+  /** Spent making the one-time key, even if a pool made it earlier. */
+  keygenMs: number;
+  /** From the first query to the last reply. */
+  exchangeMs: number;
+  /** From the call of `connect` to its result. */
+  totalMs: number;
+  engine: EngineName;
+  transport: TransportName;
+}
+
+export interface RequestOptions {
+  signal?: AbortSignal;
+  /** Including any wait behind other requests. Default 30,000. */
+  timeoutMs?: number;
+}
+
+/** Derives an independent key, 32 bytes by default, for each pair of label and length. */
+export type ExportKey = (label: string | Uint8Array, length?: number) => Uint8Array;
+
+export interface Session extends Disposable {
+  /** 32 bytes; the paper's Z in McEliece mode. `close` zeroes this array. */
+  readonly key: Uint8Array;
+  /** Lets any replica recover the key for a few minutes. Public: it proves nothing by itself. */
+  readonly ticket: Uint8Array;
+  readonly mode: Mode;
+  readonly stats: Readonly<Stats>;
+  readonly exportKey: ExportKey;
+  /**
+   * Sends up to 1024 bytes (a string goes as UTF-8) and resolves to the server's reply. It is
+   * resent until answered, so the server may handle it more than once.
+   */
+  request(payload: Uint8Array | string, options?: RequestOptions): Promise<Uint8Array>;
+  /** Wipes every secret and rejects pending requests. */
+  close(): void;
+}
+
+/** `udp://host:port`, a relay's URL, or a list of them to race. */
+export type Address = string | URL | readonly (string | URL)[];

@@ -1,0 +1,123 @@
+// node scripts/build.mjs [PART...]
+// Builds what is out of date: programs into build/bin, the package into dist/ and prebuilds/.
+import { chmodSync, copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { cmakeBuild } from './lib/cmake.mjs';
+import { EXE, fail, isMain, ROOT, run, runPackage } from './lib/shell.mjs';
+import { whenStale } from './lib/stamps.mjs';
+import { emscriptenEnvironment, installNpmPackages, requireTools } from './lib/tools.mjs';
+
+const BIN = join(ROOT, 'build', 'bin');
+const DIST = join(ROOT, 'dist');
+const PREBUILDS = join('prebuilds', `${process.platform}-${process.arch}`);
+const C_SOURCES = ['CMakeLists.txt', 'cmake', 'native'];
+const C_PROGRAMS = ['master', 'rotate', 'server', 'client'].map((name) => `mctiny-${name}${EXE}`);
+
+/** @param {string[]} names */
+const binaries = (names) => names.flatMap((name) => [join('build', 'bin', name), join(PREBUILDS, name)]);
+
+/** @param {string[]} names */
+function copyToPrebuilds(names) {
+  mkdirSync(join(ROOT, PREBUILDS), { recursive: true });
+  for (const name of names) {
+    // Unlinked first, since it may be running.
+    rmSync(join(ROOT, PREBUILDS, name), { force: true });
+    copyFileSync(join(BIN, name), join(ROOT, PREBUILDS, name));
+  }
+}
+
+/** @param {boolean} tests */
+function buildNativeTree(tests) {
+  requireTools('cc');
+  cmakeBuild('native', {
+    CMAKE_RUNTIME_OUTPUT_DIRECTORY: BIN,
+    MCTINY_NODE_HEADERS: join(ROOT, 'node_modules', 'node-api-headers'),
+    // The marks cost nothing outside Valgrind, so the build that it checks is the one that runs.
+    MCTINY_VALGRIND: String(existsSync('/usr/include/valgrind/memcheck.h')),
+    MCTINY_TESTS: String(tests),
+  });
+}
+
+/** @param {boolean} tests */
+function buildWasmTree(tests) {
+  const options = { env: emscriptenEnvironment(), wrapper: 'emcmake' };
+  return cmakeBuild('wasm', { MCTINY_TESTS: String(tests) }, options);
+}
+
+const PARTS = {
+  native() {
+    const names = [...C_PROGRAMS, 'mctiny.node'];
+    return whenStale('the C programs and the addon', { inputs: [...C_SOURCES, 'server'], outputs: binaries(names) }, () => {
+      buildNativeTree(false);
+      copyToPrebuilds(names);
+    });
+  },
+
+  wasm: () =>
+    whenStale('the WASM module', { inputs: [...C_SOURCES, 'wasm'], outputs: ['dist/mctiny.wasm'] }, () => {
+      const folder = buildWasmTree(false);
+      mkdirSync(DIST, { recursive: true });
+      copyFileSync(join(folder, 'bin', 'mctiny.wasm'), join(DIST, 'mctiny.wasm'));
+    }),
+
+  relay() {
+    const name = `mctiny-relay${EXE}`;
+    return whenStale('the relay', { inputs: ['server/relay'], outputs: binaries([name]) }, () => {
+      requireTools('go');
+      const flags = ['-trimpath', '-buildvcs=false', '-ldflags=-s -w'];
+      run('go', ['build', ...flags, '-o', join(BIN, name), '.'], { cwd: join(ROOT, 'server', 'relay'), env: { CGO_ENABLED: '0' } });
+      copyToPrebuilds([name]);
+    });
+  },
+
+  // CommonJS, which `import` can load too: both ways then share one engine and one McTinyError.
+  node: () =>
+    whenStale('the library for Node', { inputs: ['lib'], outputs: ['dist/node/index.js'] }, () => {
+      rmSync(join(DIST, 'node'), { recursive: true, force: true });
+      runPackage('typescript/bin/tsc', ['-p', 'lib']);
+      copyFileSync(join(ROOT, 'lib', 'package.json'), join(DIST, 'node', 'package.json'));
+      chmodSync(join(DIST, 'node', 'cli', 'main.js'), 0o755);
+    }),
+
+  // Two self-contained files, so that bundlers and plain pages alike need no configuration.
+  browser: () =>
+    whenStale('the library for browsers', { inputs: ['lib', 'package-lock.json'], outputs: ['dist/mctiny.mjs'] }, async () => {
+      const { build: bundle } = await import('esbuild');
+      const entries = { 'index.ts': 'mctiny.mjs', 'worker.ts': 'mctiny-worker.js' };
+      for (const [entry, name] of Object.entries(entries)) {
+        await bundle({
+          entryPoints: [join(ROOT, 'lib', 'src', 'browser', entry)],
+          outfile: join(DIST, name),
+          bundle: true,
+          format: 'esm',
+          target: 'es2022',
+          // libsodium.js falls back to Node's crypto, but is given a random source.
+          define: { require: 'undefined' },
+        });
+      }
+      writeFileSync(join(DIST, 'browser.d.mts'), "export * from './node/index.js';\n");
+    }),
+};
+
+/** @typedef {keyof typeof PARTS} Part */
+
+/** @param {Part[]} parts */
+export async function build(parts = /** @type {Part[]} */ (Object.keys(PARTS))) {
+  installNpmPackages();
+  for (const part of parts) await PARTS[part]();
+}
+
+/** Also builds the C drivers of the tests and benchmarks. */
+export async function buildWithTests() {
+  await build();
+  buildNativeTree(true);
+  buildWasmTree(true);
+}
+
+if (isMain(import.meta.url)) {
+  const names = process.argv.slice(2);
+  const unknown = names.find((name) => name !== 'tests' && !(name in PARTS));
+  if (unknown) fail(`unknown part ${unknown}; choose from ${Object.keys(PARTS).join(', ')}, tests`);
+  if (names.includes('tests')) await buildWithTests();
+  else await build(names.length > 0 ? /** @type {Part[]} */ (names) : undefined);
+}

@@ -1,0 +1,7 @@
+// npm start: builds what it needs, then runs one real exchange against the C server.
+import { join } from 'node:path';
+import { build } from './build.mjs';
+import { ROOT, run } from './lib/shell.mjs';
+
+await build(['native', 'node']);
+run(process.execPath, [join(ROOT, 'dist', 'node', 'cli', 'main.js'), 'tour'], { show: true });

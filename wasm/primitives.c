@@ -1,0 +1,117 @@
+/* crypto/primitives.h on libsodium.js. lib/src/engine/sodium.ts is the other end. */
+#include "crypto/primitives.h"
+
+#include "host.h"
+
+/*
+ * libsodium.js has a heap of its own, so each argument is copied there first. These two return its
+ * address in that heap; `done` copies back the outputs if asked, and wipes everything.
+ */
+IMPORT(sodium, input) uint32_t input(const void *bytes, size_t length);
+IMPORT(sodium, output) uint32_t output(void *bytes, size_t length);
+IMPORT(sodium, done) void done(bool copy_outputs);
+
+IMPORT(sodium, _crypto_xof_shake256)
+int shake256(uint32_t out, size_t length, uint32_t in, uint32_t in_length, uint32_t zero);
+IMPORT(sodium, _crypto_secretbox_easy)
+int secretbox(uint32_t box, uint32_t message, uint32_t length, uint32_t zero, uint32_t nonce,
+              uint32_t key);
+IMPORT(sodium, _crypto_secretbox_open_easy)
+int secretbox_open(uint32_t message, uint32_t box, uint32_t length, uint32_t zero, uint32_t nonce,
+                   uint32_t key);
+IMPORT(sodium, _randombytes_buf_deterministic) void stream(uint32_t out, size_t length, uint32_t key);
+IMPORT(sodium, _crypto_scalarmult_base) int scalarmult_base(uint32_t share, uint32_t secret_key);
+IMPORT(sodium, _crypto_scalarmult) int scalarmult(uint32_t shared, uint32_t secret_key, uint32_t share);
+IMPORT(sodium, _crypto_kem_mlkem768_seed_keypair)
+int mlkem_key_pair(uint32_t public_key, uint32_t secret_key, uint32_t seed);
+IMPORT(sodium, _crypto_kem_mlkem768_enc_deterministic)
+int mlkem_enc(uint32_t ciphertext, uint32_t shared, uint32_t public_key, uint32_t seed);
+IMPORT(sodium, _crypto_kem_mlkem768_dec)
+int mlkem_dec(uint32_t shared, uint32_t ciphertext, uint32_t secret_key);
+
+/* The upper half of a 64-bit length, which libsodium.js takes as a separate argument. */
+enum { HIGH_WORD = 0 };
+
+static bool succeeded(int result)
+{
+    done(result == 0);
+    return result == 0;
+}
+
+enum mctiny_status mctiny_init(void)
+{
+    return MCTINY_OK;
+}
+
+void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t count)
+{
+    uint32_t result = output(out, length);
+    /* Inputs are laid end to end, which concatenates them. */
+    uint32_t start = input(out, 0);
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        input(parts[i].bytes, parts[i].length);
+        total += parts[i].length;
+    }
+    succeeded(shake256(result, length, start, total, HIGH_WORD));
+}
+
+void mct_seal(uint8_t *box, const uint8_t *message, size_t message_length,
+              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES])
+{
+    succeeded(secretbox(output(box, AUTHENTICATOR_BYTES + message_length),
+                        input(message, message_length), message_length, HIGH_WORD,
+                        input(nonce, NONCE_BYTES), input(key, KEY_BYTES)));
+}
+
+bool mct_open(uint8_t *message, const uint8_t *box, size_t message_length,
+              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES])
+{
+    size_t box_length = AUTHENTICATOR_BYTES + message_length;
+    return succeeded(secretbox_open(output(message, message_length), input(box, box_length),
+                                    box_length, HIGH_WORD, input(nonce, NONCE_BYTES),
+                                    input(key, KEY_BYTES)));
+}
+
+void mct_stream(uint8_t *out, size_t length, const uint8_t key[KEY_BYTES])
+{
+    stream(output(out, length), length, input(key, KEY_BYTES));
+    done(true);
+}
+
+void mct_x25519_share(uint8_t share[X25519_BYTES], const uint8_t secret_key[X25519_BYTES])
+{
+    succeeded(scalarmult_base(output(share, X25519_BYTES), input(secret_key, X25519_BYTES)));
+}
+
+bool mct_x25519(uint8_t shared[KEY_BYTES], const uint8_t secret_key[X25519_BYTES],
+                const uint8_t share[X25519_BYTES])
+{
+    return succeeded(scalarmult(output(shared, KEY_BYTES), input(secret_key, X25519_BYTES),
+                                input(share, X25519_BYTES)));
+}
+
+void mct_mlkem_key_pair(uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
+                        uint8_t secret_key[MLKEM_SECRET_KEY_BYTES],
+                        const uint8_t seed[MLKEM_SEED_BYTES])
+{
+    succeeded(mlkem_key_pair(output(public_key, MLKEM_PUBLIC_KEY_BYTES),
+                             output(secret_key, MLKEM_SECRET_KEY_BYTES),
+                             input(seed, MLKEM_SEED_BYTES)));
+}
+
+bool mct_mlkem_encapsulate(uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES], uint8_t shared[KEY_BYTES],
+                           const uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
+                           const uint8_t seed[SEED_BYTES])
+{
+    return succeeded(mlkem_enc(output(ciphertext, MLKEM_CIPHERTEXT_BYTES), output(shared, KEY_BYTES),
+                               input(public_key, MLKEM_PUBLIC_KEY_BYTES), input(seed, SEED_BYTES)));
+}
+
+bool mct_mlkem_decapsulate(uint8_t shared[KEY_BYTES],
+                           const uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES],
+                           const uint8_t secret_key[MLKEM_SECRET_KEY_BYTES])
+{
+    return succeeded(mlkem_dec(output(shared, KEY_BYTES), input(ciphertext, MLKEM_CIPHERTEXT_BYTES),
+                               input(secret_key, MLKEM_SECRET_KEY_BYTES)));
+}
