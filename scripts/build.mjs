@@ -14,7 +14,8 @@ const C_SOURCES = ['CMakeLists.txt', 'cmake', 'native'];
 const C_PROGRAMS = ['master', 'rotate', 'server', 'client'].map((name) => `mctiny-${name}${EXE}`);
 
 /** @param {string[]} names */
-const binaries = (names) => names.flatMap((name) => [join('build', 'bin', name), join(PREBUILDS, name)]);
+const binaries = (names) =>
+  names.flatMap((name) => [join('build', 'bin', name), join(PREBUILDS, name)]);
 
 /** @param {string[]} names */
 function copyToPrebuilds(names) {
@@ -47,25 +48,36 @@ function buildWasmTree(tests) {
 const PARTS = {
   native() {
     const names = [...C_PROGRAMS, 'mctiny.node'];
-    return whenStale('the C programs and the addon', { inputs: [...C_SOURCES, 'server'], outputs: binaries(names) }, () => {
-      buildNativeTree(false);
-      copyToPrebuilds(names);
-    });
+    return whenStale(
+      'the C programs and the addon',
+      { inputs: [...C_SOURCES, 'server'], outputs: binaries(names) },
+      () => {
+        buildNativeTree(false);
+        copyToPrebuilds(names);
+      },
+    );
   },
 
   wasm: () =>
-    whenStale('the WASM module', { inputs: [...C_SOURCES, 'wasm'], outputs: ['dist/mctiny.wasm'] }, () => {
-      const folder = buildWasmTree(false);
-      mkdirSync(DIST, { recursive: true });
-      copyFileSync(join(folder, 'bin', 'mctiny.wasm'), join(DIST, 'mctiny.wasm'));
-    }),
+    whenStale(
+      'the WASM module',
+      { inputs: [...C_SOURCES, 'wasm'], outputs: ['dist/mctiny.wasm'] },
+      () => {
+        const folder = buildWasmTree(false);
+        mkdirSync(DIST, { recursive: true });
+        copyFileSync(join(folder, 'bin', 'mctiny.wasm'), join(DIST, 'mctiny.wasm'));
+      },
+    ),
 
   relay() {
     const name = `mctiny-relay${EXE}`;
     return whenStale('the relay', { inputs: ['server/relay'], outputs: binaries([name]) }, () => {
       requireTools('go');
       const flags = ['-trimpath', '-buildvcs=false', '-ldflags=-s -w'];
-      run('go', ['build', ...flags, '-o', join(BIN, name), '.'], { cwd: join(ROOT, 'server', 'relay'), env: { CGO_ENABLED: '0' } });
+      run('go', ['build', ...flags, '-o', join(BIN, name), '.'], {
+        cwd: join(ROOT, 'server', 'relay'),
+        env: { CGO_ENABLED: '0' },
+      });
       copyToPrebuilds([name]);
     });
   },
@@ -81,22 +93,26 @@ const PARTS = {
 
   // Two self-contained files, so that bundlers and plain pages alike need no configuration.
   browser: () =>
-    whenStale('the library for browsers', { inputs: ['lib', 'package-lock.json'], outputs: ['dist/mctiny.mjs'] }, async () => {
-      const { build: bundle } = await import('esbuild');
-      const entries = { 'index.ts': 'mctiny.mjs', 'worker.ts': 'mctiny-worker.js' };
-      for (const [entry, name] of Object.entries(entries)) {
-        await bundle({
-          entryPoints: [join(ROOT, 'lib', 'src', 'browser', entry)],
-          outfile: join(DIST, name),
-          bundle: true,
-          format: 'esm',
-          target: 'es2022',
-          // libsodium.js falls back to Node's crypto, but is given a random source.
-          define: { require: 'undefined' },
-        });
-      }
-      writeFileSync(join(DIST, 'browser.d.mts'), "export * from './node/index.js';\n");
-    }),
+    whenStale(
+      'the library for browsers',
+      { inputs: ['lib', 'package-lock.json'], outputs: ['dist/mctiny.mjs'] },
+      async () => {
+        const { build: bundle } = await import('esbuild');
+        const entries = { 'index.ts': 'mctiny.mjs', 'worker.ts': 'mctiny-worker.js' };
+        for (const [entry, name] of Object.entries(entries)) {
+          await bundle({
+            entryPoints: [join(ROOT, 'lib', 'src', 'browser', entry)],
+            outfile: join(DIST, name),
+            bundle: true,
+            format: 'esm',
+            target: 'es2022',
+            // libsodium.js falls back to Node's crypto, but is given a random source.
+            define: { require: 'undefined' },
+          });
+        }
+        writeFileSync(join(DIST, 'browser.d.mts'), "export * from './node/index.js';\n");
+      },
+    ),
 };
 
 /** @typedef {keyof typeof PARTS} Part */

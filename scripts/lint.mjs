@@ -13,28 +13,42 @@ const relay = { cwd: join(ROOT, 'server', 'relay') };
 
 /** @param {string[]} patterns */
 function sourceFiles(...patterns) {
-  const listed = run('git', ['ls-files', '--cached', '--others', '--exclude-standard', ...patterns]);
+  const listed = run('git', [
+    'ls-files',
+    '--cached',
+    '--others',
+    '--exclude-standard',
+    ...patterns,
+  ]);
   return listed.split('\n').filter((file) => file !== '' && existsSync(join(ROOT, file)));
 }
 
 /** Files that no native target compiles, such as the WASM glue, borrow a neighbour's flags. */
 async function clangTidy() {
   /** @type {{ file: string }[]} */
-  const commands = JSON.parse(readFileSync(join(ROOT, 'build/native/compile_commands.json'), 'utf8'));
+  const commands = JSON.parse(
+    readFileSync(join(ROOT, 'build/native/compile_commands.json'), 'utf8'),
+  );
   const compiled = new Set(commands.map(({ file }) => file));
   const includes = ['-I', join(ROOT, 'native'), '-I', join(ROOT, 'native', 'include')];
   /** @param {string} file */
   const flagsFor = (file) => {
-    if (file.startsWith('wasm/')) return ['--', '--target=wasm32', '-ffreestanding', '-idirafter', '/usr/include', ...includes];
+    if (file.startsWith('wasm/'))
+      return ['--', '--target=wasm32', '-ffreestanding', '-idirafter', '/usr/include', ...includes];
     if (/win32/.test(file)) return ['--', '--target=x86_64-w64-mingw32', ...includes];
-    return compiled.has(join(ROOT, file)) ? ['-p', 'build/native'] : ['--', '-D_GNU_SOURCE', ...includes];
+    return compiled.has(join(ROOT, file))
+      ? ['-p', 'build/native']
+      : ['--', '-D_GNU_SOURCE', ...includes];
   };
   const queue = sourceFiles('*.c');
   /** @type {string[]} */
   const failed = [];
   async function work() {
     for (let file = queue.pop(); file; file = queue.pop()) {
-      const child = spawn('clang-tidy', ['--quiet', file, ...flagsFor(file)], { cwd: ROOT, stdio: ['ignore', 2, 'ignore'] });
+      const child = spawn('clang-tidy', ['--quiet', file, ...flagsFor(file)], {
+        cwd: ROOT,
+        stdio: ['ignore', 2, 'ignore'],
+      });
       if ((await new Promise((resolve) => child.on('close', resolve))) !== 0) failed.push(file);
     }
   }
@@ -43,7 +57,11 @@ async function clangTidy() {
 }
 
 const FORMATTERS = {
-  'clang-format': () => run('clang-format', [...(fix ? ['-i'] : ['--dry-run', '--Werror']), ...sourceFiles('*.c', '*.h')]),
+  'clang-format': () =>
+    run('clang-format', [
+      ...(fix ? ['-i'] : ['--dry-run', '--Werror']),
+      ...sourceFiles('*.c', '*.h'),
+    ]),
   prettier: () => runPackage('prettier/bin/prettier.cjs', [fix ? '--write' : '--check', '.']),
   gofmt() {
     const unformatted = run('gofmt', [fix ? '-w' : '-l', '.'], relay);
@@ -53,7 +71,8 @@ const FORMATTERS = {
 
 const CHECKERS = {
   tsc() {
-    for (const project of sourceFiles('*tsconfig.json')) runPackage('typescript/bin/tsc', ['--noEmit', '-p', project]);
+    for (const project of sourceFiles('*tsconfig.json'))
+      runPackage('typescript/bin/tsc', ['--noEmit', '-p', project]);
   },
   eslint: () => runPackage('eslint/bin/eslint.js', ['--max-warnings=0', '.']),
   vet: () => run('go', ['vet', './...'], relay),
@@ -61,10 +80,16 @@ const CHECKERS = {
 };
 
 const names = process.argv.slice(2).filter((name) => name !== '--fix');
-const checks = Object.entries(fix ? FORMATTERS : { ...FORMATTERS, ...CHECKERS }).filter(([name]) => names.length === 0 || names.includes(name));
+const checks = Object.entries(fix ? FORMATTERS : { ...FORMATTERS, ...CHECKERS }).filter(
+  ([name]) => names.length === 0 || names.includes(name),
+);
 if (checks.length < names.length) fail(`unknown check among ${names.join(', ')}`);
 
-installSystemPackages({ 'clang-format': 'clang-format', 'clang-tidy': 'clang-tidy', 'mingw-w64-x86-64-dev': '/usr/x86_64-w64-mingw32/include' });
+installSystemPackages({
+  'clang-format': 'clang-format',
+  'clang-tidy': 'clang-tidy',
+  'mingw-w64-x86-64-dev': '/usr/x86_64-w64-mingw32/include',
+});
 installNpmPackages();
 // The checkers read the package's declarations and the compiler's flags.
 if (checks.some(([name]) => name in CHECKERS)) await buildWithTests();

@@ -10,7 +10,10 @@ import { installSystemPackages } from './lib/tools.mjs';
 /** These have commands of their own. */
 const OPTIONAL_AREAS = ['soak', 'desktop'];
 
-const NGINX = { 'nginx-light': '/usr/sbin/nginx', 'libnginx-mod-stream': '/usr/lib/nginx/modules/ngx_stream_module.so' };
+const NGINX = {
+  'nginx-light': '/usr/sbin/nginx',
+  'libnginx-mod-stream': '/usr/lib/nginx/modules/ngx_stream_module.so',
+};
 
 /** @type {Record<string, Record<string, string>>} What each area needs from Debian. */
 const PACKAGES = {
@@ -28,7 +31,13 @@ const files = chosen
   .filter((file) => file.endsWith('.test.mjs'));
 if (files.length === 0) fail(`no tests in ${chosen.join(', ')}`);
 
-const needs = Object.entries(PACKAGES).filter(([area]) => files.some((file) => file.startsWith(join(tests, area))));
-installSystemPackages(Object.fromEntries(needs.flatMap(([, packages]) => Object.entries(packages))));
+const needs = Object.entries(PACKAGES).filter(([area]) =>
+  files.some((file) => file.startsWith(join(tests, area))),
+);
+installSystemPackages(
+  Object.fromEntries(needs.flatMap(([, packages]) => Object.entries(packages))),
+);
 await buildWithTests();
-run(process.execPath, ['--test', '--test-concurrency=2', '--test-reporter=spec', ...files], { show: true });
+run(process.execPath, ['--test', '--test-concurrency=2', '--test-reporter=spec', ...files], {
+  show: true,
+});

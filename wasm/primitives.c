@@ -19,9 +19,11 @@ int secretbox(uint32_t box, uint32_t message, uint32_t length, uint32_t zero, ui
 IMPORT(sodium, _crypto_secretbox_open_easy)
 int secretbox_open(uint32_t message, uint32_t box, uint32_t length, uint32_t zero, uint32_t nonce,
                    uint32_t key);
-IMPORT(sodium, _randombytes_buf_deterministic) void stream(uint32_t out, size_t length, uint32_t key);
+IMPORT(sodium, _randombytes_buf_deterministic)
+void stream(uint32_t out, size_t length, uint32_t key);
 IMPORT(sodium, _crypto_scalarmult_base) int scalarmult_base(uint32_t share, uint32_t secret_key);
-IMPORT(sodium, _crypto_scalarmult) int scalarmult(uint32_t shared, uint32_t secret_key, uint32_t share);
+IMPORT(sodium, _crypto_scalarmult)
+int scalarmult(uint32_t shared, uint32_t secret_key, uint32_t share);
 IMPORT(sodium, _crypto_kem_mlkem768_seed_keypair)
 int mlkem_key_pair(uint32_t public_key, uint32_t secret_key, uint32_t seed);
 IMPORT(sodium, _crypto_kem_mlkem768_enc_deterministic)
@@ -104,8 +106,9 @@ bool mct_mlkem_encapsulate(uint8_t ciphertext[MLKEM_CIPHERTEXT_BYTES], uint8_t s
                            const uint8_t public_key[MLKEM_PUBLIC_KEY_BYTES],
                            const uint8_t seed[SEED_BYTES])
 {
-    return succeeded(mlkem_enc(output(ciphertext, MLKEM_CIPHERTEXT_BYTES), output(shared, KEY_BYTES),
-                               input(public_key, MLKEM_PUBLIC_KEY_BYTES), input(seed, SEED_BYTES)));
+    return succeeded(mlkem_enc(output(ciphertext, MLKEM_CIPHERTEXT_BYTES),
+                               output(shared, KEY_BYTES), input(public_key, MLKEM_PUBLIC_KEY_BYTES),
+                               input(seed, SEED_BYTES)));
 }
 
 bool mct_mlkem_decapsulate(uint8_t shared[KEY_BYTES],

@@ -29,10 +29,16 @@ export type {
 const api = createApi(nodePlatform, keyFiles);
 
 /** Runs one exchange with a fresh one-time key, and resolves to the session. */
-export const connect: (address: Types.Address, options: Types.ConnectOptions) => Promise<Types.Session> = api.connect;
+export const connect: (
+  address: Types.Address,
+  options: Types.ConnectOptions,
+) => Promise<Types.Session> = api.connect;
 
 /** Reads and checks a server's public key. */
-export const loadServerKey: (source: Types.ServerKeySource, options?: Types.LoadServerKeyOptions) => Promise<Types.ServerKey> = api.loadServerKey;
+export const loadServerKey: (
+  source: Types.ServerKeySource,
+  options?: Types.LoadServerKeyOptions,
+) => Promise<Types.ServerKey> = api.loadServerKey;
 
 /** Describes the packets of an exchange, indexed as in `PacketEvent.step`. */
 export const describeSteps: (mode?: Types.Mode) => Promise<Types.Step[]> = api.describeSteps;

@@ -52,7 +52,10 @@ export class Rpc<Remote extends Methods<Remote>> {
   }
 
   /** A call whose result nobody waits for. */
-  notify<Name extends keyof Remote & string>(method: Name, ...args: Parameters<Remote[Name]>): void {
+  notify<Name extends keyof Remote & string>(
+    method: Name,
+    ...args: Parameters<Remote[Name]>
+  ): void {
     if (!this.#failure) this.#post({ kind: 'call', method, args });
   }
 

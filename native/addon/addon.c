@@ -59,8 +59,8 @@ static bool read_arguments(struct invocation *invocation, napi_env env, napi_cal
         if (numbers < CALL_NUMBERS &&
             napi_get_value_double(env, values[i], &call->numbers[numbers]) == napi_ok) {
             numbers++;
-        } else if (buffers < CALL_BUFFERS &&
-                   read_array(&BUFFER(buffers), &LENGTH(buffers), env, values[i], napi_uint8_array)) {
+        } else if (buffers < CALL_BUFFERS && read_array(&BUFFER(buffers), &LENGTH(buffers), env,
+                                                        values[i], napi_uint8_array)) {
             buffers++;
         } else {
             return false;
@@ -159,7 +159,8 @@ NAPI_MODULE_INIT()
         {.utf8name = "call", .method = call_here},
         {.utf8name = "callOffThread", .method = call_off_thread},
     };
-    if (mctiny_init() != MCTINY_OK || napi_define_properties(env, exports, 2, functions) != napi_ok) {
+    if (mctiny_init() != MCTINY_OK ||
+        napi_define_properties(env, exports, 2, functions) != napi_ok) {
         napi_throw_error(env, NULL, mctiny_status_text(MCTINY_INIT_FAILED));
         return NULL;
     }

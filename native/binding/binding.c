@@ -86,7 +86,8 @@ static void manifest(struct call *call)
     for (enum shape shape = SHAPE_KEY; shape < SHAPES; shape++) {
         mct_append(text, "\"%s\":%u,", size_of(shape).name, (unsigned)size_of(shape).bytes);
     }
-    mct_append(text, "\"keyText\":%d,\"label\":%d,\"exportedKey\":%d,\"routes\":%d,\"requests\":%d}}",
+    mct_append(text,
+               "\"keyText\":%d,\"label\":%d,\"exportedKey\":%d,\"routes\":%d,\"requests\":%d}}",
                MCTINY_MAX_KEY_TEXT_BYTES, MCTINY_MAX_LABEL_BYTES, MCTINY_MAX_EXPORT_BYTES,
                MCTINY_MAX_ROUTES, MCTINY_MAX_REQUESTS);
 }

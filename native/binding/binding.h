@@ -53,15 +53,17 @@ struct operation {
 
 #define OPERATION(function, ...)                                                                   \
     {                                                                                              \
-        #function, function, { __VA_ARGS__ }                                                       \
+#function, function,                                                                       \
+        {                                                                                          \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
     }
 
 /* Inside an operation: its arguments, and the numbers that it returns. */
 #define BUFFER(i) (call->buffers[i].bytes)
 #define LENGTH(i) (call->buffers[i].length)
 #define NUMBER(i) ((uint64_t)call->numbers[i])
-#define RESULTS(...)                                                                               \
-    mct_set_results(call, (const double[CALL_RESULTS]){__VA_ARGS__})
+#define RESULTS(...) mct_set_results(call, (const double[CALL_RESULTS]){__VA_ARGS__})
 
 void mct_set_results(struct call *call, const double results[CALL_RESULTS]);
 

@@ -63,7 +63,8 @@ static void describe_step(struct call *call)
     if (!mctiny_describe_step(&info, (uint32_t)NUMBER(0), (enum mctiny_mode)NUMBER(1))) {
         return;
     }
-    mct_append(text, "{\"kind\":\"%s\",\"phase\":%u,\"index\":%u,", info.kind, info.phase, info.index);
+    mct_append(text, "{\"kind\":\"%s\",\"phase\":%u,\"index\":%u,", info.kind, info.phase,
+               info.index);
     mct_append(text, "\"query\":{\"bytes\":%u,\"tag\":[%u,%u],\"fields\":[", info.query_bytes,
                info.query_tag[0], info.query_tag[1]);
     append_fields(text, info.query_fields);
@@ -166,7 +167,8 @@ static void session_receive(struct call *call)
 }
 
 const struct operation MCT_CLIENT_OPERATIONS[] = {
-    OPERATION(generate_one_time_key, SHAPE_PUBLIC_KEY, SHAPE_SECRET_KEY, SHAPE_WORKSPACE, SHAPE_KEY),
+    OPERATION(generate_one_time_key, SHAPE_PUBLIC_KEY, SHAPE_SECRET_KEY, SHAPE_WORKSPACE,
+              SHAPE_KEY),
     OPERATION(decapsulate, SHAPE_KEY, SHAPE_CIPHERTEXT, SHAPE_SECRET_KEY),
     OPERATION(read_server_key, SHAPE_SERVER_KEY, SHAPE_ANY, SHAPE_KEY),
     OPERATION(read_fingerprint, SHAPE_KEY, SHAPE_ANY),

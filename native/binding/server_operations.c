@@ -47,10 +47,10 @@ static void make_identity(struct call *call)
     struct mct_new_identity *identity = BUFFER(3);
     struct mct_store_error error;
     bool adding = NUMBER(0) != 0;
-    bool made = adding ? mct_store_add_identity(identity, directory_of(call), BUFFER(4), BUFFER(5),
-                                                &error)
-                       : mct_store_create(identity, directory_of(call), BUFFER(4),
-                                          (int64_t)NUMBER(1), BUFFER(5), &error);
+    bool made =
+        adding ? mct_store_add_identity(identity, directory_of(call), BUFFER(4), BUFFER(5), &error)
+               : mct_store_create(identity, directory_of(call), BUFFER(4), (int64_t)NUMBER(1),
+                                  BUFFER(5), &error);
     if (made) {
         memcpy(BUFFER(2), identity->fingerprint, MCTINY_HASH_BYTES);
         mct_append(BUFFER(0), "%s", identity->public_key_path);
@@ -89,9 +89,9 @@ static void server_refresh(struct call *call)
         return;
     }
     enum mct_ring_policy policy = NUMBER(2) != 0 ? MCT_RING_ROTATE : MCT_RING_AS_STORED;
-    bool ring_loaded = mct_store_load_ring(&server->keeper, directory_of(call), policy,
-                                           (int64_t)NUMBER(0), (int64_t)NUMBER(1), BUFFER(3),
-                                           &ring_error);
+    bool ring_loaded =
+        mct_store_load_ring(&server->keeper, directory_of(call), policy, (int64_t)NUMBER(0),
+                            (int64_t)NUMBER(1), BUFFER(3), &ring_error);
     bool usable = mctiny_responder_start(responder_of(server), &server->keeper.ring, NUMBER(3) != 0,
                                          BUFFER(4)) == MCTINY_OK;
     RESULTS(report(call, loaded && ring_loaded, loaded ? &ring_error : &error), usable,
@@ -104,7 +104,8 @@ static void server_check(struct call *call)
     struct mct_store_error error;
     bool sound = true;
     for (uint32_t i = 0; sound && i < server->set.count; i++) {
-        sound = mct_store_check_identity(&server->identities[i], directory_of(call), BUFFER(3), &error);
+        sound =
+            mct_store_check_identity(&server->identities[i], directory_of(call), BUFFER(3), &error);
     }
     RESULTS(report(call, sound, &error));
 }
@@ -114,8 +115,9 @@ static void server_respond(struct call *call)
 {
     struct server *server = BUFFER(2);
     struct mctiny_response response;
-    enum mctiny_outcome outcome = mctiny_respond(&response, responder_of(server), server->identities,
-                                                 server->set.count, BUFFER(3), LENGTH(3));
+    enum mctiny_outcome outcome =
+        mctiny_respond(&response, responder_of(server), server->identities, server->set.count,
+                       BUFFER(3), LENGTH(3));
     mctiny_responder_forget(responder_of(server));
     memcpy(BUFFER(0), response.reply, response.length);
     if (outcome == MCTINY_ACCEPTED_REQUEST) {

@@ -13,12 +13,15 @@ import { requireTools } from './tools.mjs';
 export function cmakeBuild(tree, settings, { env, wrapper, targets = [] } = {}) {
   requireTools('cmake', 'cargo');
   const folder = join(ROOT, 'build', tree);
-  const generator = which('ninja') && !existsSync(join(folder, 'CMakeCache.txt')) ? ['-G', 'Ninja'] : [];
+  const generator =
+    which('ninja') && !existsSync(join(folder, 'CMakeCache.txt')) ? ['-G', 'Ninja'] : [];
   const definitions = Object.entries(settings).map(([name, value]) => `-D${name}=${value}`);
   const configure = ['-S', ROOT, '-B', folder, ...generator, ...definitions];
   if (wrapper) run(wrapper, ['cmake', ...configure], { env });
   else run('cmake', configure, { env });
   const chosen = targets.flatMap((target) => ['--target', target]);
-  run('cmake', ['--build', folder, '--parallel', String(availableParallelism()), ...chosen], { env });
+  run('cmake', ['--build', folder, '--parallel', String(availableParallelism()), ...chosen], {
+    env,
+  });
   return folder;
 }

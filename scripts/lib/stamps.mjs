@@ -1,5 +1,13 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ROOT, say } from './shell.mjs';
 
@@ -10,7 +18,9 @@ import { ROOT, say } from './shell.mjs';
 export function filesUnder(path) {
   if (!existsSync(path)) return [];
   if (!statSync(path).isDirectory()) return [path];
-  return readdirSync(path).sort().flatMap((name) => filesUnder(join(path, name)));
+  return readdirSync(path)
+    .sort()
+    .flatMap((name) => filesUnder(join(path, name)));
 }
 
 /**
@@ -26,7 +36,9 @@ export async function whenStale(name, { inputs, outputs }, step) {
   }
   const digest = hash.digest('hex');
   const stamp = join(ROOT, 'build', 'stamps', name.replace(/\W+/g, '-'));
-  const built = [stamp, ...outputs.map((output) => join(ROOT, output))].every((path) => existsSync(path));
+  const built = [stamp, ...outputs.map((output) => join(ROOT, output))].every((path) =>
+    existsSync(path),
+  );
   if (built && readFileSync(stamp, 'utf8') === digest) return;
 
   say(`building ${name}`);

@@ -17,8 +17,10 @@ const HINTS = {
 /** @param {(keyof typeof HINTS)[]} tools */
 export function requireTools(...tools) {
   for (const tool of tools) {
-    const found = tool === 'cc' ? process.env.CC ?? ['cc', 'gcc', 'clang'].find(which) : which(tool);
-    if (!found) fail(`${tool} is missing: ${HINTS[tool]}, or run "conda env create -f environment.yml".`);
+    const found =
+      tool === 'cc' ? (process.env.CC ?? ['cc', 'gcc', 'clang'].find(which)) : which(tool);
+    if (!found)
+      fail(`${tool} is missing: ${HINTS[tool]}, or run "conda env create -f environment.yml".`);
   }
 }
 
@@ -27,7 +29,9 @@ export function requireTools(...tools) {
  * @param {string} folder
  */
 export function installNpmPackages(folder = ROOT) {
-  const lock = createHash('sha256').update(readFileSync(join(folder, 'package-lock.json'))).digest('hex');
+  const lock = createHash('sha256')
+    .update(readFileSync(join(folder, 'package-lock.json')))
+    .digest('hex');
   const stamp = join(folder, 'node_modules', '.mctiny-lock');
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === lock) return;
   // As `prepare`, this runs inside the npm command that has just installed them.
@@ -70,9 +74,19 @@ export function installCondaPackage(name, version) {
   const stamp = join(prefix, '.mctiny-complete');
   if (!existsSync(stamp)) {
     const conda = ['micromamba', 'mamba', 'conda'].find(which);
-    if (!conda) fail(`${name} is missing: install ${name} ${version}, or micromamba, which then fetches it.`);
+    if (!conda)
+      fail(`${name} is missing: install ${name} ${version}, or micromamba, which then fetches it.`);
     say(`installing ${name} ${version} into ${prefix}`);
-    run(conda, ['create', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', `${name}=${version}`]);
+    run(conda, [
+      'create',
+      '-y',
+      '-p',
+      prefix,
+      '--override-channels',
+      '-c',
+      'conda-forge',
+      `${name}=${version}`,
+    ]);
     writeFileSync(stamp, '');
   }
   return join(prefix, 'bin');

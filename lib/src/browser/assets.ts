@@ -17,7 +17,9 @@ export async function compileModule(): Promise<WebAssembly.Module> {
     if (!response.ok) throw new Error(`The server answered HTTP ${response.status}.`);
     const bytes = await response.arrayBuffer();
     if (new TextDecoder().decode(bytes.slice(0, WASM_MAGIC.length)) !== WASM_MAGIC) {
-      throw new Error(`It is ${response.headers.get('content-type') ?? 'something else'}, not WebAssembly.`);
+      throw new Error(
+        `It is ${response.headers.get('content-type') ?? 'something else'}, not WebAssembly.`,
+      );
     }
     return await WebAssembly.compile(bytes);
   } catch (cause) {
@@ -40,9 +42,17 @@ export function startWorker(module: WebAssembly.Module, page?: PageMethods): Rpc
   };
   worker.addEventListener('error', (event: Partial<ErrorEvent>) => {
     // A browser does not say why a worker's script did not load.
-    fail(event.message ?? 'It is missing, is not JavaScript, or is blocked by the Content Security Policy.');
+    fail(
+      event.message ??
+        'It is missing, is not JavaScript, or is blocked by the Content Security Policy.',
+    );
   });
   const timer = setTimeout(fail, LOAD_TIMEOUT_MS, 'It did not start.');
-  void rpc.call('load', module).catch(fail).finally(() => { clearTimeout(timer); });
+  void rpc
+    .call('load', module)
+    .catch(fail)
+    .finally(() => {
+      clearTimeout(timer);
+    });
   return rpc;
 }

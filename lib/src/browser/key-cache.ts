@@ -8,7 +8,8 @@ const MAX_KEYS = 8;
 /** For pages without Cache Storage: insecure origins and some private windows. */
 const inMemory = new Map<string, Bytes>();
 
-const entryFor = (fingerprint: string): URL => new URL(`/mctiny-server-key/${fingerprint}`, location.href);
+const entryFor = (fingerprint: string): URL =>
+  new URL(`/mctiny-server-key/${fingerprint}`, location.href);
 
 export const keyCache: KeyStore = {
   locate(name) {

@@ -86,7 +86,8 @@ function establishIn(worker: WorkerRpc, inputs: ExchangeInputs): Promise<Establi
   const id = nextId++;
   const { signal, serverKey, onProgress, oneTimeKey } = inputs;
   // A page that has removed WebTransport, or never had it, means that for its workers too.
-  const relayTransport = inputs.plan.relayTransport ?? (typeof WebTransport === 'undefined' ? 'websocket' : undefined);
+  const relayTransport =
+    inputs.plan.relayTransport ?? (typeof WebTransport === 'undefined' ? 'websocket' : undefined);
   const requester = remoteRequester(worker, id);
   let abort = (): void => undefined;
 
@@ -107,15 +108,17 @@ function establishIn(worker: WorkerRpc, inputs: ExchangeInputs): Promise<Establi
     });
 
     const plan = { ...inputs.plan, relayTransport };
-    worker.call('establish', id, plan, copyOf(serverKey), onProgress !== undefined).then((outcome) => {
-      if (exchanges.has(id)) {
-        resolve({ outcome, requester });
-        return;
-      }
-      // It finished just as it was stopped.
-      wipe(outcome.key, outcome.peer);
-      requester.close();
-    }, reject);
+    worker
+      .call('establish', id, plan, copyOf(serverKey), onProgress !== undefined)
+      .then((outcome) => {
+        if (exchanges.has(id)) {
+          resolve({ outcome, requester });
+          return;
+        }
+        // It finished just as it was stopped.
+        wipe(outcome.key, outcome.peer);
+        requester.close();
+      }, reject);
   }).finally(() => {
     exchanges.delete(id);
     signal?.removeEventListener('abort', abort);
@@ -125,7 +128,10 @@ function establishIn(worker: WorkerRpc, inputs: ExchangeInputs): Promise<Establi
 export const browserPlatform: Platform = {
   async loadCore(engine) {
     if (engine === 'native') {
-      throw new McTinyError('ENGINE_UNAVAILABLE', "A browser has no native engine. Use engine: 'wasm'.");
+      throw new McTinyError(
+        'ENGINE_UNAVAILABLE',
+        "A browser has no native engine. Use engine: 'wasm'.",
+      );
     }
     return (await loadRuntime()).core;
   },

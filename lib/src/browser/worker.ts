@@ -37,7 +37,9 @@ function relayRoutes(plan: Plan): OpenRoutes {
   return (address, listener, signal) =>
     isRelay(address)
       ? RelayRoute.open(address, options, listener, signal)
-      : Promise.reject(invalidArgument(`A browser cannot reach ${nameOf(address)}. Give the URL of a relay.`));
+      : Promise.reject(
+          invalidArgument(`A browser cannot reach ${nameOf(address)}. Give the URL of a relay.`),
+        );
 }
 
 const methods: WorkerMethods = {
@@ -46,7 +48,8 @@ const methods: WorkerMethods = {
   async load(module) {
     loading = WasmEngine.instantiate(module).then(
       (engine) => new Core(engine),
-      (cause: unknown) => Promise.reject(loadError(`WebAssembly in the worker ${location.href}`, cause)),
+      (cause: unknown) =>
+        Promise.reject(loadError(`WebAssembly in the worker ${location.href}`, cause)),
     );
     await loading;
   },
@@ -60,7 +63,11 @@ const methods: WorkerMethods = {
           serverKey,
           signal,
           oneTimeKey: page.call('takeOneTimeKey', id),
-          onProgress: reportProgress ? (progress) => { page.notify('progress', id, progress); } : undefined,
+          onProgress: reportProgress
+            ? (progress) => {
+                page.notify('progress', id, progress);
+              }
+            : undefined,
         },
         relayRoutes(plan),
         () => loading,

@@ -18,9 +18,16 @@ export const FAILURE = 111;
 export class UsageError extends Error {}
 
 type Options = NonNullable<ParseArgsConfig['options']>;
-type Parsed<T extends Options> = ReturnType<typeof parseArgs<{ args: string[]; options: T; allowPositionals: true }>>;
+type Parsed<T extends Options> = ReturnType<
+  typeof parseArgs<{ args: string[]; options: T; allowPositionals: true }>
+>;
 
-export function parse<T extends Options>(args: string[], options: T, min: number, max = min): Parsed<T> {
+export function parse<T extends Options>(
+  args: string[],
+  options: T,
+  min: number,
+  max = min,
+): Parsed<T> {
   let parsed: Parsed<T>;
   try {
     parsed = parseArgs({ args, options, allowPositionals: true });
@@ -29,12 +36,15 @@ export function parse<T extends Options>(args: string[], options: T, min: number
   }
   const { positionals } = parsed;
   if (positionals.length < min) throw new UsageError('An argument is missing.');
-  if (positionals.length > max) throw new UsageError(`Unexpected argument ${JSON.stringify(positionals[max])}.`);
+  if (positionals.length > max)
+    throw new UsageError(`Unexpected argument ${JSON.stringify(positionals[max])}.`);
   return parsed;
 }
 
 export function numberOption(name: string, text: string, min: number, max: number): number {
   const value = text.trim() === '' ? NaN : Number(text);
   if (value >= min && value <= max) return value;
-  throw new UsageError(`${name} must be a number from ${min} to ${max}, not ${JSON.stringify(text)}.`);
+  throw new UsageError(
+    `${name} must be a number from ${min} to ${max}, not ${JSON.stringify(text)}.`,
+  );
 }

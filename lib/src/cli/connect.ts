@@ -19,7 +19,9 @@ function toAddresses(words: string[]): string[] {
   const addresses: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     const port = /^\d+$/.test(words[0] ?? '') ? `:${words.shift() ?? ''}` : '';
-    addresses.push(word.includes('://') ? word + port : `udp://${isIPv6(word) ? `[${word}]` : word}${port}`);
+    addresses.push(
+      word.includes('://') ? word + port : `udp://${isIPv6(word) ? `[${word}]` : word}${port}`,
+    );
   }
   return addresses;
 }
@@ -58,10 +60,21 @@ export const connectCommand: Command = {
     });
     try {
       const key = values['print-key'] ? toHex(session.key) : undefined;
-      const answer = values.request === undefined ? undefined : await session.request(values.request, { timeoutMs });
+      const answer =
+        values.request === undefined
+          ? undefined
+          : await session.request(values.request, { timeoutMs });
       const reply = answer && new TextDecoder().decode(answer);
       if (values.json) {
-        console.log(JSON.stringify({ ...session.stats, mode: session.mode, ticket: toHex(session.ticket), reply, key }));
+        console.log(
+          JSON.stringify({
+            ...session.stats,
+            mode: session.mode,
+            ticket: toHex(session.ticket),
+            reply,
+            key,
+          }),
+        );
         return 0;
       }
       console.log(`Agreed on a key in ${session.mode} mode: ${describeStats(session.stats)}.`);

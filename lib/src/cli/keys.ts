@@ -7,10 +7,15 @@ export const keygen: Command = {
   summary: 'Create a state directory with a new server identity',
   options: ['--add   add an identity to an existing directory', '--json  print one JSON object'],
   async run(args) {
-    const { values, positionals } = parse(args, { add: { type: 'boolean' }, json: { type: 'boolean' } }, 1);
+    const { values, positionals } = parse(
+      args,
+      { add: { type: 'boolean' }, json: { type: 'boolean' } },
+      1,
+    );
     const identity = await (values.add ? addIdentity : createIdentity)(positionals[0] ?? '');
     if (values.json) console.log(JSON.stringify(identity));
-    else console.log(`Public key:  ${identity.publicKeyPath}\nFingerprint: ${identity.fingerprint}`);
+    else
+      console.log(`Public key:  ${identity.publicKeyPath}\nFingerprint: ${identity.fingerprint}`);
     return 0;
   },
 };

@@ -10,13 +10,22 @@ import { relay, serveCommand } from './servers.js';
 import { tour } from './tour.js';
 
 const COMMANDS = new Map<string, Command>(
-  Object.entries({ keygen, serve: serveCommand, connect: connectCommand, fingerprint, relay, tour }),
+  Object.entries({
+    keygen,
+    serve: serveCommand,
+    connect: connectCommand,
+    fingerprint,
+    relay,
+    tour,
+  }),
 );
 
 const isHelp = (arg: string): boolean => arg === '--help' || arg === '-h';
 
 function overview(): string {
-  const lines = [...COMMANDS].map(([name, { synopsis, summary }]) => `  ${`${name} ${synopsis}`.padEnd(29)}${summary}`);
+  const lines = [...COMMANDS].map(
+    ([name, { synopsis, summary }]) => `  ${`${name} ${synopsis}`.padEnd(29)}${summary}`,
+  );
   return ['usage: mctiny COMMAND [--help]', '', ...lines].join('\n');
 }
 
@@ -31,14 +40,18 @@ async function main([name = '', ...args]: string[]): Promise<number> {
     if (isHelp(name) || name === 'help') console.log(overview());
     else if (name === '--version') console.log(version());
     else {
-      console.error(`${name ? `mctiny: unknown command ${JSON.stringify(name)}\n` : ''}${overview()}`);
+      console.error(
+        `${name ? `mctiny: unknown command ${JSON.stringify(name)}\n` : ''}${overview()}`,
+      );
       return BAD_USAGE;
     }
     return 0;
   }
   const usage = `usage: mctiny ${name} ${command.synopsis}`.trimEnd();
   if (command.options && args.some(isHelp)) {
-    console.log([usage, `${command.summary}.`, ...command.options.map((line) => `  ${line}`)].join('\n'));
+    console.log(
+      [usage, `${command.summary}.`, ...command.options.map((line) => `  ${line}`)].join('\n'),
+    );
     return 0;
   }
   try {
@@ -47,7 +60,9 @@ async function main([name = '', ...args]: string[]): Promise<number> {
     // A progress bar may be on the line.
     console.error(`${process.stderr.isTTY ? '\r\x1b[K' : ''}mctiny ${name}: ${messageOf(error)}`);
     if (error instanceof UsageError) console.error(usage);
-    const misused = error instanceof UsageError || (error instanceof McTinyError && error.code === 'INVALID_ARGUMENT');
+    const misused =
+      error instanceof UsageError ||
+      (error instanceof McTinyError && error.code === 'INVALID_ARGUMENT');
     return misused ? BAD_USAGE : FAILURE;
   }
 }

@@ -9,9 +9,14 @@ export const serveCommand: Command = {
   synopsis: 'DIR [ADDRESS [PORT]]',
   summary: `Run mctiny-server, by default on ${DEFAULT_LISTENER.join(':')}`,
   run(args) {
-    const given = args.filter((arg, i) => !arg.startsWith('-') && !TAKE_A_VALUE.includes(args[i - 1] ?? ''));
+    const given = args.filter(
+      (arg, i) => !arg.startsWith('-') && !TAKE_A_VALUE.includes(args[i - 1] ?? ''),
+    );
     const complete = given.length === 0 || args.some((arg) => NO_LISTENER.includes(arg));
-    return runProgram('mctiny-server', [...args, ...(complete ? [] : DEFAULT_LISTENER.slice(given.length - 1))]);
+    return runProgram('mctiny-server', [
+      ...args,
+      ...(complete ? [] : DEFAULT_LISTENER.slice(given.length - 1)),
+    ]);
   },
 };
 

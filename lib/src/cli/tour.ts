@@ -24,9 +24,18 @@ export function throwawayStateDir(): string {
   return join(folder, 'state');
 }
 
-async function showExchange(address: string, serverKey: ServerKey, stateDir: string, mode: Mode): Promise<void> {
+async function showExchange(
+  address: string,
+  serverKey: ServerKey,
+  stateDir: string,
+  mode: Mode,
+): Promise<void> {
   console.log(`\n${HEADINGS[mode]}`);
-  const session = await connect(address, { serverKey, mode, onProgress: progressBar(process.stdout) });
+  const session = await connect(address, {
+    serverKey,
+    mode,
+    onProgress: progressBar(process.stdout),
+  });
   const server = await openTicket(stateDir, session.ticket);
   try {
     console.log(describeStats(session.stats));
@@ -50,7 +59,12 @@ export const tour: Command = {
     const stateDir = throwawayStateDir();
     const { fingerprint, publicKeyPath } = await createIdentity(stateDir);
     console.log(`Created an identity with the fingerprint ${fingerprint}`);
-    const server = await startProgram<{ port: number }>('mctiny-server', [stateDir, '127.0.0.1', '0', '--json']);
+    const server = await startProgram<{ port: number }>('mctiny-server', [
+      stateDir,
+      '127.0.0.1',
+      '0',
+      '--json',
+    ]);
     try {
       const address = `udp://127.0.0.1:${server.ready.port}`;
       console.log(`Started mctiny-server on ${address}`);

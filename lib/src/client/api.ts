@@ -1,5 +1,16 @@
 // The package's main entry, built once for Node and once for browsers.
-import type { Address, ConnectOptions, KeyPool, KeyPoolOptions, LoadServerKeyOptions, Mode, ServerKey, ServerKeySource, Session, Step } from '../types.js';
+import type {
+  Address,
+  ConnectOptions,
+  KeyPool,
+  KeyPoolOptions,
+  LoadServerKeyOptions,
+  Mode,
+  ServerKey,
+  ServerKeySource,
+  Session,
+  Step,
+} from '../types.js';
 import { connectOn, describeStepsOn, type Platform } from './connect.js';
 import { Pool } from './key-pool.js';
 import { type KeyStore, loadKey } from './server-key.js';
@@ -14,7 +25,8 @@ export interface Api {
 export function createApi(platform: Platform, keyStore: KeyStore): Api {
   return {
     connect: (address, options) => connectOn(platform, address, options),
-    loadServerKey: async (source, options) => loadKey(await platform.loadCore(), keyStore, source, options),
+    loadServerKey: async (source, options) =>
+      loadKey(await platform.loadCore(), keyStore, source, options),
     describeSteps: async (mode) => describeStepsOn(await platform.loadCore(), mode),
     KeyPool: class KeyPool extends Pool {
       constructor(options?: KeyPoolOptions) {

@@ -19,7 +19,9 @@ export interface Platform {
 function serverKeyArgument(core: Core, value: unknown, mode: Mode): LoadedKey {
   const key = isBytes(value) ? new LoadedKey(core, value, 'serverKey') : value;
   if (!(key instanceof LoadedKey)) {
-    throw invalidArgument('serverKey must be the result of loadServerKey(), or the bytes of a key.');
+    throw invalidArgument(
+      'serverKey must be the result of loadServerKey(), or the bytes of a key.',
+    );
   }
   if (mode === 'hybrid' && !key.hybrid) {
     throw new McTinyError(
@@ -31,7 +33,11 @@ function serverKeyArgument(core: Core, value: unknown, mode: Mode): LoadedKey {
   return key;
 }
 
-export async function connectOn(platform: Platform, address: unknown, options: ConnectOptions | undefined): Promise<Session> {
+export async function connectOn(
+  platform: Platform,
+  address: unknown,
+  options: ConnectOptions | undefined,
+): Promise<Session> {
   if (!options) throw invalidArgument('connect() needs options with a serverKey.');
   const plan = makePlan(address, options);
   const signal = signalArgument(options.signal);
@@ -44,7 +50,9 @@ export async function connectOn(platform: Platform, address: unknown, options: C
   if (signal?.aborted) throw abortError(signal);
 
   const keygen = new AbortController();
-  const oneTimeKey = options.keyPool ? Pool.take(options.keyPool) : generateOneTimeKey(core, keygen.signal);
+  const oneTimeKey = options.keyPool
+    ? Pool.take(options.keyPool)
+    : generateOneTimeKey(core, keygen.signal);
   try {
     const inputs = { plan, serverKey, oneTimeKey, signal, onProgress };
     return new OpenSession(core, await platform.establish(core, inputs, options));

@@ -62,7 +62,11 @@ class Exchange implements Machine {
     private readonly inputs: ExchangeInputs,
   ) {
     const { addresses, impairment } = inputs.plan;
-    this.#channel = new Channel(addresses.map((each) => new URL(each)), core.sizes.routes, impairment);
+    this.#channel = new Channel(
+      addresses.map((each) => new URL(each)),
+      core.sizes.routes,
+      impairment,
+    );
     this.#datagram = core.buffer('datagram');
     this.#ciphertext = core.buffer('ciphertext');
     this.#stopped = new Promise((_, reject) => (this.#stop = reject));
@@ -70,7 +74,10 @@ class Exchange implements Machine {
     this.#client = core.engine.allocate(core.sizes.client);
   }
 
-  async run(openRoutes: OpenRoutes, coreFor: (engine: EngineName) => Promise<Core>): Promise<Established> {
+  async run(
+    openRoutes: OpenRoutes,
+    coreFor: (engine: EngineName) => Promise<Core>,
+  ): Promise<Established> {
     const { plan, signal, oneTimeKey } = this.inputs;
     const abort = (): void => {
       if (signal) this.fail(abortError(signal));
@@ -88,7 +95,9 @@ class Exchange implements Machine {
       this.#progress?.flush();
       const { engine, secretKey } = await this.#unlessStopped(oneTimeKey);
       // Not interrupted, or the other thread would write the result after it was wiped.
-      await (await coreFor(engine)).callOffThread('decapsulate', [mcelieceKey, this.#ciphertext, secretKey]);
+      await (
+        await coreFor(engine)
+      ).callOffThread('decapsulate', [mcelieceKey, this.#ciphertext, secretKey]);
       await this.#unlessStopped(Promise.resolve());
       return this.#finish(mcelieceKey);
     } catch (error) {
@@ -115,7 +124,13 @@ class Exchange implements Machine {
   }
 
   receive(datagram: Uint8Array, route: number, now: number): void {
-    const [accepted, step, roundTrip] = this.core.call('client_receive', this.#client, datagram, route, now);
+    const [accepted, step, roundTrip] = this.core.call(
+      'client_receive',
+      this.#client,
+      datagram,
+      route,
+      now,
+    );
     if (!accepted) return;
     this.#lastReplyAt = now;
     this.#progress?.record({
@@ -145,17 +160,32 @@ class Exchange implements Machine {
     const { plan, serverKey, oneTimeKey, onProgress } = this.inputs;
     const { routeCount, streamRoutes } = this.#channel;
     const [status] = this.core.withSeed((seed) =>
-      this.core.call('client_start', this.#client, serverKey, seed, MODES.indexOf(plan.mode), routeCount, streamRoutes),
+      this.core.call(
+        'client_start',
+        this.#client,
+        serverKey,
+        seed,
+        MODES.indexOf(plan.mode),
+        routeCount,
+        streamRoutes,
+      ),
     );
     if (status) throw this.core.error(status, 'Cannot use the server key');
 
     const fail = (error: unknown): void => {
       if (!this.#over) this.fail(error);
     };
-    this.#progress = new ProgressReporter(this.#counters().steps, () => this.#elapsedMs(), onProgress, fail);
-    oneTimeKey.then((key) => {
-      this.#useKey(key);
-    }).catch(fail);
+    this.#progress = new ProgressReporter(
+      this.#counters().steps,
+      () => this.#elapsedMs(),
+      onProgress,
+      fail,
+    );
+    oneTimeKey
+      .then((key) => {
+        this.#useKey(key);
+      })
+      .catch(fail);
     this.#channel.attach(this);
     this.#channel.open(openRoutes);
     return new Promise((resolve) => (this.#complete = resolve));
@@ -169,20 +199,36 @@ class Exchange implements Machine {
     this.#channel.pump();
   }
 
-  #counters(): Pick<Stats, `${'packets' | 'bytes'}${'Sent' | 'Received'}` | 'retransmissions'> & { steps: number; route: number } {
+  #counters(): Pick<Stats, `${'packets' | 'bytes'}${'Sent' | 'Received'}` | 'retransmissions'> & {
+    steps: number;
+    route: number;
+  } {
     const [packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, steps, route] =
       this.core.call('client_stats', this.#client);
-    return { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, steps, route };
+    return {
+      packetsSent,
+      packetsReceived,
+      bytesSent,
+      bytesReceived,
+      retransmissions,
+      steps,
+      route,
+    };
   }
 
   #finish(mcelieceKey: Bytes): Established {
     const { core } = this;
-    const { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, route } = this.#counters();
+    const { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions, route } =
+      this.#counters();
     const session = core.engine.allocate(core.sizes.session);
     const [status] = core.call('client_finish', session, this.#client, mcelieceKey);
     if (status) {
       session.free();
-      throw core.error(status, `The exchange with ${this.#serverName()} failed`, 'Someone may be tampering with it.');
+      throw core.error(
+        status,
+        `The exchange with ${this.#serverName()} failed`,
+        'Someone may be tampering with it.',
+      );
     }
     const [key, peer, ticket] = [core.buffer('key'), core.buffer('peer'), core.buffer('ticket')];
     const [ticketLength] = core.call('session_key_and_ticket', key, peer, ticket, session);

@@ -44,7 +44,8 @@ export class Pool implements KeyPool {
 
   async ready(): Promise<void> {
     try {
-      while (this.available < this.#slots.length) await Promise.all(this.#slots.map(({ key }) => key));
+      while (this.available < this.#slots.length)
+        await Promise.all(this.#slots.map(({ key }) => key));
     } catch (error) {
       if (!this.#closed) throw error;
     }

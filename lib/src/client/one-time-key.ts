@@ -17,11 +17,20 @@ export async function generateOneTimeKey(core: Core, signal: AbortSignal): Promi
   const seed = core.seed();
   const startedAt = performance.now();
   try {
-    await core.callOffThread('generate_one_time_key', [publicKey, secretKey, workspace, seed], signal);
+    await core.callOffThread(
+      'generate_one_time_key',
+      [publicKey, secretKey, workspace, seed],
+      signal,
+    );
   } finally {
     wipe(seed);
   }
-  return { engine: core.engine.name, publicKey, secretKey, keygenMs: performance.now() - startedAt };
+  return {
+    engine: core.engine.name,
+    publicKey,
+    secretKey,
+    keygenMs: performance.now() - startedAt,
+  };
 }
 
 /** Wipes a key whenever it arrives. */

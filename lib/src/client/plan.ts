@@ -40,9 +40,17 @@ export function makePlan(address: unknown, options: ConnectOptions): Plan {
     addresses: [...new Set(addresses.map((each) => parseAddress(each).href))],
     mode: choiceArgument('mode', options.mode, MODES) ?? 'hybrid',
     certificateHashes: certificateHashesArgument(options.certificateHashes ?? []),
-    relayTransport: choiceArgument('relayTransport', options.relayTransport, ['webtransport', 'websocket']),
+    relayTransport: choiceArgument('relayTransport', options.relayTransport, [
+      'webtransport',
+      'websocket',
+    ]),
     impairment: {
-      delayMs: numberArgument('impairment.delayMs', options.impairment?.delayMs ?? 0, 0, MAX_DELAY_MS),
+      delayMs: numberArgument(
+        'impairment.delayMs',
+        options.impairment?.delayMs ?? 0,
+        0,
+        MAX_DELAY_MS,
+      ),
       loss: numberArgument('impairment.loss', options.impairment?.loss ?? 0, 0, 1),
     },
     timeoutMs: timeoutArgument('timeoutMs', options.timeoutMs),

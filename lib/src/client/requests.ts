@@ -47,9 +47,9 @@ export class Requests implements Machine {
         this.#reject(request, new McTinyError('TOO_MANY_REQUESTS', message));
       } else {
         signal?.addEventListener('abort', abort);
-      request.timer = setTimeout(() => {
-        this.#timeOut(request);
-      }, request.timeoutMs);
+        request.timer = setTimeout(() => {
+          this.#timeOut(request);
+        }, request.timeoutMs);
         this.#waiting.add(request);
         this.channel.pump();
       }
@@ -71,7 +71,14 @@ export class Requests implements Machine {
   }
 
   receive(datagram: Uint8Array, route: number, now: number): void {
-    const [answered, slot, status, length] = this.core.call('session_receive', this.#buffer, this.session, datagram, route, now);
+    const [answered, slot, status, length] = this.core.call(
+      'session_receive',
+      this.#buffer,
+      this.session,
+      datagram,
+      route,
+      now,
+    );
     const request = this.#inFlight.get(slot);
     if (!answered || !request) return;
     this.#forget(request);
@@ -81,7 +88,8 @@ export class Requests implements Machine {
   }
 
   fail(error: unknown): void {
-    for (const request of [...this.#inFlight.values(), ...this.#waiting]) this.#reject(request, error);
+    for (const request of [...this.#inFlight.values(), ...this.#waiting])
+      this.#reject(request, error);
   }
 
   #fillSlots(): void {

@@ -35,7 +35,8 @@ export class LoadedKey implements ServerKey {
     const [status, offset, length] = core.call('read_server_key', this.#struct, file, fingerprint);
     if (status) {
       const size = file.length > core.sizes.keyText ? `over ${core.sizes.keyText}` : file.length;
-      const expected = "Expected the 1 MB file in a server's public/ folder, raw, in base64 or armoured.";
+      const expected =
+        "Expected the 1 MB file in a server's public/ folder, raw, in base64 or armoured.";
       throw core.error(status, `Cannot use ${name} (${size} bytes)`, expected);
     }
     this.#bytes = this.#struct.subarray(offset, offset + length);
@@ -62,7 +63,8 @@ export class LoadedKey implements ServerKey {
 }
 
 function readFingerprint(core: Core, text: unknown): string {
-  if (typeof text !== 'string') throw invalidArgument('fingerprint must be a string of hex digits.');
+  if (typeof text !== 'string')
+    throw invalidArgument('fingerprint must be a string of hex digits.');
   const fingerprint = core.buffer('key');
   const [status] = core.call('read_fingerprint', fingerprint, utf8(text));
   if (status) throw core.error(status, 'Cannot read the fingerprint');
@@ -82,7 +84,7 @@ async function download(url: URL, limit: number, signal: AbortSignal | undefined
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     const reader = response.body?.getReader();
     const chunks: Uint8Array[] = [];
-    for (let length = 0; reader && length < limit; ) {
+    for (let length = 0; reader && length < limit;) {
       const { done, value } = await reader.read();
       if (done) break;
       chunks.push(value);
@@ -115,10 +117,18 @@ function parse(core: Core, file: Bytes, name: string, pin: string | undefined): 
   }
 }
 
-async function loadFromWeb(core: Core, store: KeyStore, url: URL, pin: string | undefined, signal?: AbortSignal): Promise<LoadedKey> {
+async function loadFromWeb(
+  core: Core,
+  store: KeyStore,
+  url: URL,
+  pin: string | undefined,
+  signal?: AbortSignal,
+): Promise<LoadedKey> {
   const name = `the key at ${nameOf(url)}`;
   if (pin === undefined) {
-    throw invalidArgument(`Loading ${name} needs a fingerprint, or anyone on the way could replace it.`);
+    throw invalidArgument(
+      `Loading ${name} needs a fingerprint, or anyone on the way could replace it.`,
+    );
   }
   const cached = await store.cache?.get(pin);
   try {
@@ -143,15 +153,23 @@ async function bytesOf(source: unknown, limit: number): Promise<Bytes> {
   throw invalidArgument('The server key must be bytes, text, a path or a URL.');
 }
 
-export async function loadKey(core: Core, store: KeyStore, source: unknown, options: LoadServerKeyOptions = {}): Promise<LoadedKey> {
-  const pin = options.fingerprint === undefined ? undefined : readFingerprint(core, options.fingerprint);
+export async function loadKey(
+  core: Core,
+  store: KeyStore,
+  source: unknown,
+  options: LoadServerKeyOptions = {},
+): Promise<LoadedKey> {
+  const pin =
+    options.fingerprint === undefined ? undefined : readFingerprint(core, options.fingerprint);
   const signal = signalArgument(options.signal);
   const limit = core.sizes.keyText + 1;
   if (signal?.aborted) throw abortError(signal);
 
   const url = typeof source === 'string' && isName(source) ? store.locate(source) : source;
-  if (!(url instanceof URL)) return parse(core, await bytesOf(source, limit), 'the server key', pin);
-  if (url.protocol !== 'file:' || !store.readFile) return loadFromWeb(core, store, url, pin, signal);
+  if (!(url instanceof URL))
+    return parse(core, await bytesOf(source, limit), 'the server key', pin);
+  if (url.protocol !== 'file:' || !store.readFile)
+    return loadFromWeb(core, store, url, pin, signal);
   const { name, bytes } = await store.readFile(url, limit);
   return parse(core, bytes, name, pin);
 }

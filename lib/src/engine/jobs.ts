@@ -5,7 +5,10 @@ import type { Rpc } from '../rpc.js';
 import type { Engine, OffThread, PlainArgument, Results } from './engine.js';
 
 export interface JobMethods {
-  run(operation: number, args: PlainArgument[]): Promise<{ results: Results; args: PlainArgument[] }>;
+  run(
+    operation: number,
+    args: PlainArgument[],
+  ): Promise<{ results: Results; args: PlainArgument[] }>;
 }
 
 /** The worker's end. */
@@ -25,7 +28,9 @@ export function jobMethods(engine: () => Promise<Engine>): JobMethods {
 /** The caller's end. Copies of the buffers go to the worker and back, and are then wiped. */
 export function offThreadInWorker(worker: () => Pick<Rpc<JobMethods>, 'call'>): OffThread {
   return async (operation, args) => {
-    const copies = args.map((argument) => (isBytes(argument) ? copyOf(argument) : argument));
+    const copies: PlainArgument[] = args.map((argument) =>
+      isBytes(argument) ? copyOf(argument) : argument,
+    );
     try {
       const done = await worker().call('run', operation, copies);
       done.args.forEach((returned, i) => {

@@ -34,7 +34,8 @@ export async function bridgeToSodium(coreHeap: () => Uint8Array): Promise<Sodium
   let stackIsDirty = false;
 
   function reserve(length: number): number {
-    if (next + length > scratch + SCRATCH_BYTES) throw new RangeError('libsodium.js: input too long');
+    if (next + length > scratch + SCRATCH_BYTES)
+      throw new RangeError('libsodium.js: input too long');
     next += length;
     return next - length;
   }

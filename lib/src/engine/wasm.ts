@@ -1,5 +1,12 @@
 import { isBytes } from '../bytes.js';
-import { type Argument, type Block, type Engine, isScratch, RESULT_COUNT, type Results } from './engine.js';
+import {
+  type Argument,
+  type Block,
+  type Engine,
+  isScratch,
+  RESULT_COUNT,
+  type Results,
+} from './engine.js';
 import { bridgeToSodium, type SodiumBridge } from './sodium.js';
 
 /** See wasm/entry.c. */
@@ -55,7 +62,8 @@ export class WasmEngine implements Engine {
         throw new Error(`${name} is not available here`);
       };
     }
-    engine.#exports = (await WebAssembly.instantiate(module, imports)).exports as unknown as Exports;
+    engine.#exports = (await WebAssembly.instantiate(module, imports))
+      .exports as unknown as Exports;
     engine.#exports._initialize();
     return engine;
   }
@@ -76,12 +84,19 @@ export class WasmEngine implements Engine {
       const blocks = buffers.map((argument) => {
         if (argument instanceof HeapBlock) return argument;
         const bytes = isBytes(argument) ? argument : undefined;
-        const block = new HeapBlock(this.#exports, isScratch(argument) ? argument.scratch : (bytes?.length ?? 0));
+        const block = new HeapBlock(
+          this.#exports,
+          isScratch(argument) ? argument.scratch : (bytes?.length ?? 0),
+        );
         loans.push({ block, bytes });
         if (bytes) this.#coreHeap().set(bytes, block.address);
         return block;
       });
-      const results = this.#invoke(operation, blocks, args.filter((argument) => typeof argument === 'number'));
+      const results = this.#invoke(
+        operation,
+        blocks,
+        args.filter((argument) => typeof argument === 'number'),
+      );
       for (const { block, bytes } of loans) {
         bytes?.set(this.#coreHeap().subarray(block.address, block.address + block.length));
       }
@@ -101,7 +116,8 @@ export class WasmEngine implements Engine {
       this.#exports.setNumber(index, value);
     });
     const address = this.#exports.invoke(operation);
-    if (address === 0) throw new TypeError('mctiny: WASM was called with arguments that do not fit');
+    if (address === 0)
+      throw new TypeError('mctiny: WASM was called with arguments that do not fit');
     return new Float64Array(this.#coreHeap().buffer, address, RESULT_COUNT) as unknown as Results;
   }
 

@@ -1,5 +1,13 @@
 import { allocate, isBytes, wipe } from '../bytes.js';
-import { type Argument, type Block, type Engine, isScratch, type OffThread, RESULT_COUNT, type Results } from '../engine/engine.js';
+import {
+  type Argument,
+  type Block,
+  type Engine,
+  isScratch,
+  type OffThread,
+  RESULT_COUNT,
+  type Results,
+} from '../engine/engine.js';
 import { McTinyError, messageOf } from '../errors.js';
 import { findBinary, PLATFORM } from './files.js';
 
@@ -8,7 +16,11 @@ type AddonArgument = Uint8Array | number;
 /** See native/addon/addon.c. */
 interface Addon {
   call(operation: number, results: Float64Array, ...args: AddonArgument[]): void;
-  callOffThread(operation: number, results: Float64Array, ...args: AddonArgument[]): Promise<boolean>;
+  callOffThread(
+    operation: number,
+    results: Float64Array,
+    ...args: AddonArgument[]
+  ): Promise<boolean>;
 }
 
 class NativeBlock implements Block {
@@ -74,7 +86,11 @@ export class NativeEngine implements Engine {
     const scratch: Uint8Array[] = [];
     const results = newResults();
     try {
-      const ran = await this.#addon.callOffThread(operation, results, ...toAddonArguments(args, scratch));
+      const ran = await this.#addon.callOffThread(
+        operation,
+        results,
+        ...toAddonArguments(args, scratch),
+      );
       if (!ran) throw new TypeError('mctiny: the addon was called with arguments that do not fit');
       return results as unknown as Results;
     } finally {

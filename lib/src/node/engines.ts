@@ -18,17 +18,23 @@ const NATIVE_JOBS = Math.min(availableParallelism(), 3);
 export async function loadWasmEngine(): Promise<WasmEngine> {
   const path = join(PACKAGE_ROOT, 'dist', 'mctiny.wasm');
   try {
-    return await WasmEngine.instantiate(await WebAssembly.compile(await readFile(path)), fileImports);
+    return await WasmEngine.instantiate(
+      await WebAssembly.compile(await readFile(path)),
+      fileImports,
+    );
   } catch (cause) {
     if (cause instanceof McTinyError) throw cause;
-    throw new McTinyError('ENGINE_UNAVAILABLE', `Cannot load ${path}: ${messageOf(cause)}`, { cause });
+    throw new McTinyError('ENGINE_UNAVAILABLE', `Cannot load ${path}: ${messageOf(cause)}`, {
+      cause,
+    });
   }
 }
 
 async function createWasmCore(): Promise<Core> {
   let jobs: Rpc<JobMethods> | undefined;
   const worker = (): Rpc<JobMethods> => {
-    if (!jobs || jobs.failed) jobs = startWorker<JobMethods>('node/job-worker.js', { idleUnref: true }).rpc;
+    if (!jobs || jobs.failed)
+      jobs = startWorker<JobMethods>('node/job-worker.js', { idleUnref: true }).rpc;
     return jobs;
   };
   return new Core(await loadWasmEngine(), limitJobs(1, offThreadInWorker(worker)));

@@ -6,7 +6,10 @@ import { McTinyError } from '../errors.js';
 export type ProgramName = `mctiny-${'master' | 'rotate' | 'server' | 'client' | 'relay'}`;
 
 /** This file is dist/node/node/files.js. Electron keeps what must be a real file beside its asar. */
-export const PACKAGE_ROOT = resolve(__dirname, '../../..').replace(/\.asar(?=[\\/]|$)/, '.asar.unpacked');
+export const PACKAGE_ROOT = resolve(__dirname, '../../..').replace(
+  /\.asar(?=[\\/]|$)/,
+  '.asar.unpacked',
+);
 
 export const PLATFORM = `${process.platform}-${process.arch}`;
 

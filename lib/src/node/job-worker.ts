@@ -6,4 +6,7 @@ import { loadWasmEngine } from './engines.js';
 import { portOf } from './workers.js';
 
 const engine = loadWasmEngine();
-new Rpc(portOf(parentPort), jobMethods(() => engine));
+new Rpc(
+  portOf(parentPort),
+  jobMethods(() => engine),
+);

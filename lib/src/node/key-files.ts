@@ -25,7 +25,7 @@ export const keyFiles: KeyStore = {
         // By reading, not by size: it may be a pipe.
         const bytes = allocate(limit);
         let length = 0;
-        for (let more = true; more && length < limit; ) {
+        for (let more = true; more && length < limit;) {
           const { bytesRead } = await file.read(bytes, length, limit - length, null);
           length += bytesRead;
           more = bytesRead > 0;
@@ -36,7 +36,9 @@ export const keyFiles: KeyStore = {
       }
     } catch (cause) {
       const reason = CAUSES[(cause as NodeJS.ErrnoException).code ?? ''] ?? messageOf(cause);
-      throw new McTinyError('KEY_UNREADABLE', `Cannot read the server key ${name}: ${reason}.`, { cause });
+      throw new McTinyError('KEY_UNREADABLE', `Cannot read the server key ${name}: ${reason}.`, {
+        cause,
+      });
     }
   },
 };

@@ -12,7 +12,10 @@ const MAX_MESSAGE_BYTES = 2 ** 20;
 
 async function createWebSocket(url: string): Promise<WebSocket> {
   const { WebSocket: NodeWebSocket } = await import('ws');
-  const socket = new NodeWebSocket(url, { perMessageDeflate: false, maxPayload: MAX_MESSAGE_BYTES });
+  const socket = new NodeWebSocket(url, {
+    perMessageDeflate: false,
+    maxPayload: MAX_MESSAGE_BYTES,
+  });
   // As with UDP, an idle session must not keep Node alive.
   socket.on('upgrade', (response) => response.socket.unref());
   return socket as unknown as WebSocket;
@@ -22,7 +25,8 @@ export const nodePlatform: Platform = {
   loadCore,
 
   establish(core, inputs, options) {
-    const WebTransport = functionArgument('WebTransport', options.WebTransport) ?? globalThis.WebTransport;
+    const WebTransport =
+      functionArgument('WebTransport', options.WebTransport) ?? globalThis.WebTransport;
     const relayOptions: RelayOptions = {
       WebTransport: WebTransport as WebTransportClass | undefined,
       createWebSocket,
@@ -30,7 +34,9 @@ export const nodePlatform: Platform = {
       only: inputs.plan.relayTransport,
     };
     const openRoutes: OpenRoutes = (address, listener, signal) =>
-      isRelay(address) ? RelayRoute.open(address, relayOptions, listener, signal) : openUdpRoutes(address, listener);
+      isRelay(address)
+        ? RelayRoute.open(address, relayOptions, listener, signal)
+        : openUdpRoutes(address, listener);
     return runExchange(core, inputs, openRoutes, loadCore);
   },
 };

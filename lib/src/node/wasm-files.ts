@@ -30,7 +30,12 @@ function errorNumber(error: unknown): number {
   return ERRORS.findIndex((codes) => codes.includes(code)) + 1 || ERRORS.length;
 }
 
-function withFile(path: string, flags: string | number, mode: number | undefined, use: (file: number) => void): void {
+function withFile(
+  path: string,
+  flags: string | number,
+  mode: number | undefined,
+  use: (file: number) => void,
+): void {
   const file = fs.openSync(path, flags, mode);
   try {
     use(file);
@@ -41,7 +46,7 @@ function withFile(path: string, flags: string | number, mode: number | undefined
 
 function write(path: string, flags: string, bytes: Uint8Array, mode?: number): void {
   withFile(path, flags, mode, (file) => {
-    for (let at = 0; at < bytes.length; ) at += fs.writeSync(file, bytes, at, bytes.length - at, at);
+    for (let at = 0; at < bytes.length;) at += fs.writeSync(file, bytes, at, bytes.length - at, at);
     fs.fsyncSync(file);
   });
 }

@@ -30,7 +30,11 @@ export function startWorker<Remote extends Methods<Remote>>(
   };
   const rpc = new Rpc<Remote>({ ...portOf(worker), setBusy }, local);
   const fail = (cause: unknown): void => {
-    rpc.fail(new McTinyError('ENGINE_UNAVAILABLE', `The worker ${path} stopped: ${messageOf(cause)}`, { cause }));
+    rpc.fail(
+      new McTinyError('ENGINE_UNAVAILABLE', `The worker ${path} stopped: ${messageOf(cause)}`, {
+        cause,
+      }),
+    );
   };
   worker.on('error', fail).on('exit', (code) => {
     fail(`exit code ${code}`);

@@ -47,9 +47,24 @@ export class Responder {
   refresh(wallMs: number, steadyMs: number): KeyStatus {
     const { core } = this;
     const text = core.buffer('text');
-    const numbers = [wallMs, steadyMs, Number(this.settings.rotate), Number(this.settings.requireHybrid)];
+    const numbers = [
+      wallMs,
+      steadyMs,
+      Number(this.settings.rotate),
+      Number(this.settings.requireHybrid),
+    ];
     const [failure, usable, cookieKeyAgeMs] = core.withSeed((ringSeed) =>
-      core.withSeed((seed) => core.call('server_refresh', text, this.#directory, this.#server, ringSeed, seed, ...numbers)),
+      core.withSeed((seed) =>
+        core.call(
+          'server_refresh',
+          text,
+          this.#directory,
+          this.#server,
+          ringSeed,
+          seed,
+          ...numbers,
+        ),
+      ),
     );
     return { error: failure ? stateError(text) : undefined, usable: usable !== 0, cookieKeyAgeMs };
   }
@@ -58,7 +73,8 @@ export class Responder {
   check(): void {
     const text = this.core.buffer('text');
     const room = { scratch: this.core.sizes.keyCheck };
-    if (this.core.call('server_check', text, this.#directory, this.#server, room)[0]) throw stateError(text);
+    if (this.core.call('server_check', text, this.#directory, this.#server, room)[0])
+      throw stateError(text);
   }
 
   isFirstQuery(datagram: Uint8Array): boolean {
@@ -68,7 +84,13 @@ export class Responder {
   /** Gives the reply, or a request to answer, or nothing. */
   respond(datagram: Uint8Array): Bytes | IncomingRequest | undefined {
     const { core } = this;
-    const [length, isRequest] = core.call('server_respond', this.#reply, this.#request, this.#server, datagram);
+    const [length, isRequest] = core.call(
+      'server_respond',
+      this.#reply,
+      this.#request,
+      this.#server,
+      datagram,
+    );
     if (!isRequest) return length > 0 ? this.#reply.slice(0, length) : undefined;
 
     const [room, id, peer] = [core.buffer('payload'), core.buffer('key'), core.buffer('peer')];
@@ -82,7 +104,13 @@ export class Responder {
   /** Without a payload, tells the client that the handler failed. Wipes `state`. */
   answer(state: Bytes, payload: Uint8Array | undefined): Bytes {
     const failed = Number(payload === undefined);
-    const [length] = this.core.call('answer_request', this.#reply, state, payload ?? new Uint8Array(), failed);
+    const [length] = this.core.call(
+      'answer_request',
+      this.#reply,
+      state,
+      payload ?? new Uint8Array(),
+      failed,
+    );
     return this.#reply.slice(0, length);
   }
 

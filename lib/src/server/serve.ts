@@ -1,4 +1,10 @@
-import { engineArgument, flagArgument, functionArgument, integerArgument, timeoutArgument } from '../arguments.js';
+import {
+  engineArgument,
+  flagArgument,
+  functionArgument,
+  integerArgument,
+  timeoutArgument,
+} from '../arguments.js';
 import { type Bytes, bytesArgument, copyOf, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import { Peer } from '../engine/peer.js';
@@ -23,7 +29,8 @@ function processWarnings(): (error: unknown) => void {
 }
 
 function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
-  const handler: RequestHandler = functionArgument('onRequest', options.onRequest) ?? ((payload) => payload);
+  const handler: RequestHandler =
+    functionArgument('onRequest', options.onRequest) ?? ((payload) => payload);
   const timeoutMs = timeoutArgument('handlerTimeoutMs', options.handlerTimeoutMs);
   const onError = functionArgument('onError', options.onError) ?? processWarnings();
   // Outside the request's own handling, so that a throwing listener cannot break the server.
@@ -35,7 +42,12 @@ function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
     const answer = bytesArgument("onRequest's result", result);
     const limit = core.sizes.payload;
     if (answer.length <= limit) return answer;
-    report(new McTinyError('REPLY_TOO_LARGE', `onRequest answered ${answer.length} bytes; the limit is ${limit}.`));
+    report(
+      new McTinyError(
+        'REPLY_TOO_LARGE',
+        `onRequest answered ${answer.length} bytes; the limit is ${limit}.`,
+      ),
+    );
     // One byte too many makes the core tell the client.
     const excess = copyOf(answer.subarray(0, limit + 1));
     wipe(answer);
@@ -49,11 +61,15 @@ function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
       let timer: NodeJS.Timeout | undefined;
       const overdue = new Promise<never>((_, reject) => {
         timer = setTimeout(() => {
-          reject(new McTinyError('HANDLER_FAILED', `onRequest gave no answer within ${timeoutMs} ms.`));
+          reject(
+            new McTinyError('HANDLER_FAILED', `onRequest gave no answer within ${timeoutMs} ms.`),
+          );
         }, timeoutMs).unref();
       });
       try {
-        return checkedAnswer(await Promise.race([handler(payload, { mode, fingerprint, exportKey }), overdue]));
+        return checkedAnswer(
+          await Promise.race([handler(payload, { mode, fingerprint, exportKey }), overdue]),
+        );
       } catch (error) {
         report(error);
         return undefined;
@@ -72,7 +88,8 @@ function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
 export async function serve(options: ServeOptions): Promise<Server> {
   const stateDir = stateDirArgument((options as ServeOptions | undefined)?.stateDir);
   const host: unknown = options.host ?? '127.0.0.1';
-  if (typeof host !== 'string' || host === '') throw invalidArgument('host must be a name or an address.');
+  if (typeof host !== 'string' || host === '')
+    throw invalidArgument('host must be a name or an address.');
   const core = await loadCore(engineArgument(options.engine));
   const settings: ServerSettings = {
     stateDir,
@@ -81,12 +98,20 @@ export async function serve(options: ServeOptions): Promise<Server> {
     engine: core.engine.name,
     requireHybrid: flagArgument('requireHybrid', options.requireHybrid, false),
     rotate: flagArgument('rotate', options.rotate, true),
-    maxPendingRequests: integerArgument('maxPendingRequests', options.maxPendingRequests ?? DEFAULT_MAX_PENDING, 1, 2 ** 20),
+    maxPendingRequests: integerArgument(
+      'maxPendingRequests',
+      options.maxPendingRequests ?? DEFAULT_MAX_PENDING,
+      1,
+      2 ** 20,
+    ),
   };
-  const { worker, rpc } = startWorker<WorkerMethods>('server/worker.js', { local: serviceMethods(core, options) });
+  const { worker, rpc } = startWorker<WorkerMethods>('server/worker.js', {
+    local: serviceMethods(core, options),
+  });
 
   let closing: Promise<void> | undefined;
-  const close = (): Promise<void> => (closing ??= rpc.call('stop').finally(() => worker.terminate()));
+  const close = (): Promise<void> =>
+    (closing ??= rpc.call('stop').finally(() => worker.terminate()));
   try {
     const address = await rpc.call('start', settings);
     // A server that has died must not look alive.

@@ -22,7 +22,11 @@ export function stateError(text: Uint8Array): McTinyError {
   return new McTinyError('STATE_DIRECTORY', textIn(text));
 }
 
-async function makeIdentity(stateDir: string, adding: boolean, options: EngineOption): Promise<Identity> {
+async function makeIdentity(
+  stateDir: string,
+  adding: boolean,
+  options: EngineOption,
+): Promise<Identity> {
   const directory = cString(stateDirArgument(stateDir));
   const core = await loadCore(engineArgument(options.engine));
   const [text, fingerprint, seed] = [core.buffer('text'), core.buffer('key'), core.seed()];
@@ -70,14 +74,23 @@ function openedTicket(key: Bytes, peer: Peer): OpenedTicket {
  * Recovers a client's key from its ticket. A ticket travels in clear, so go on to check something
  * that the client made with the key.
  */
-export async function openTicket(stateDir: string, ticket: Uint8Array, options: OpenTicketOptions = {}): Promise<OpenedTicket> {
+export async function openTicket(
+  stateDir: string,
+  ticket: Uint8Array,
+  options: OpenTicketOptions = {},
+): Promise<OpenedTicket> {
   const directory = cString(stateDirArgument(stateDir));
   if (!isBytes(ticket)) throw invalidArgument('ticket must be a Uint8Array.');
   const requireHybrid = flagArgument('requireHybrid', options.requireHybrid, false);
   const core = await loadCore(engineArgument(options.engine));
   // One byte too many is enough for the core to refuse a long one.
   const ticketCopy = copyOf(ticket.subarray(0, core.sizes.ticket + 1));
-  const [text, key, peer, seed] = [core.buffer('text'), core.buffer('key'), core.buffer('peer'), core.seed()];
+  const [text, key, peer, seed] = [
+    core.buffer('text'),
+    core.buffer('key'),
+    core.buffer('peer'),
+    core.seed(),
+  ];
   try {
     const args = [text, directory, key, peer, ticketCopy, seed, Date.now(), Number(requireHybrid)];
     const [failure, status] = await core.callOffThread('open_ticket', args);

@@ -10,7 +10,12 @@ import { loadCore } from '../node/engines.js';
 import { portOf } from '../node/workers.js';
 import { Rpc } from '../rpc.js';
 import type { EngineName } from '../types.js';
-import { type IncomingRequest, type KeyStatus, Responder, type ResponderSettings } from './responder.js';
+import {
+  type IncomingRequest,
+  type KeyStatus,
+  Responder,
+  type ResponderSettings,
+} from './responder.js';
 
 export interface ServerSettings extends ResponderSettings {
   engine: EngineName;
@@ -43,7 +48,10 @@ async function listen(host: string, port: number): Promise<Socket> {
     await once(socket, 'listening');
   } catch (cause) {
     socket?.close();
-    throw new McTinyError('LISTEN_FAILED', `Cannot listen on ${host} port ${port}: ${messageOf(cause)}.`);
+    throw new McTinyError(
+      'LISTEN_FAILED',
+      `Cannot listen on ${host} port ${port}: ${messageOf(cause)}.`,
+    );
   }
   try {
     socket.setRecvBufferSize(RECEIVE_BUFFER_BYTES);
@@ -92,7 +100,8 @@ class UdpServer {
     try {
       const { error, cookieKeyAgeMs } = refresh(this.responder);
       warning = error?.message;
-      if (cookieKeyAgeMs > STALE_KEY_MS) warning ??= 'The cookie keys are stale: run mctiny-rotate every minute.';
+      if (cookieKeyAgeMs > STALE_KEY_MS)
+        warning ??= 'The cookie keys are stale: run mctiny-rotate every minute.';
     } catch (error) {
       warning = messageOf(error);
     }
@@ -139,7 +148,11 @@ class UdpServer {
     const answer = await service.call('handle', payload, peer);
     this.#pending.delete(id);
     if (!this.#closed) {
-      this.socket.send(this.responder.answer(state, answer), request.client.port, request.client.address);
+      this.socket.send(
+        this.responder.answer(state, answer),
+        request.client.port,
+        request.client.address,
+      );
     }
     if (answer) wipe(answer);
   }

@@ -11,7 +11,10 @@ export interface RelayError {
 
 export function frame(datagrams: readonly Uint8Array[]): Bytes {
   return concatenate(
-    datagrams.flatMap((datagram) => [Uint8Array.of(datagram.length >> 8, datagram.length), datagram]),
+    datagrams.flatMap((datagram) => [
+      Uint8Array.of(datagram.length >> 8, datagram.length),
+      datagram,
+    ]),
   );
 }
 

@@ -32,7 +32,11 @@ function fromHex(hex: string): Bytes {
   return Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 }
 
-async function dialWebTransport(address: URL, options: RelayOptions, signal: AbortSignal): Promise<Stream> {
+async function dialWebTransport(
+  address: URL,
+  options: RelayOptions,
+  signal: AbortSignal,
+): Promise<Stream> {
   if (!options.WebTransport) throw new Error('it is not available here');
   const url = withProtocol(address, 'https:');
   let hashes = options.certificateHashes;
@@ -47,10 +51,15 @@ async function dialWebTransport(address: URL, options: RelayOptions, signal: Abo
   return openWebTransport(options.WebTransport, url, hashes.map(fromHex), signal);
 }
 
-async function dialWebSocket(address: URL, options: RelayOptions, signal: AbortSignal): Promise<Stream> {
+async function dialWebSocket(
+  address: URL,
+  options: RelayOptions,
+  signal: AbortSignal,
+): Promise<Stream> {
   // WebSocket cannot pin a certificate, so a pinning relay speaks it in clear. Loopback may use that.
   const pinned = address.protocol === 'https:' && options.certificateHashes.length > 0;
-  const clear = ['http:', 'ws:'].includes(address.protocol) || (pinned && LOOPBACK.test(address.hostname));
+  const clear =
+    ['http:', 'ws:'].includes(address.protocol) || (pinned && LOOPBACK.test(address.hostname));
   const url = withProtocol(address, clear ? 'ws:' : 'wss:');
   return openWebSocket(await options.createWebSocket(url.href), signal);
 }
@@ -59,12 +68,17 @@ function dialers(address: URL, options: RelayOptions): [string, typeof dialWebSo
   const webTransport: [string, typeof dialWebSocket] = ['WebTransport', dialWebTransport];
   const webSocket: [string, typeof dialWebSocket] = ['WebSocket', dialWebSocket];
   if (options.only === 'webtransport') return [webTransport];
-  const webSocketOnly = options.only ?? (address.protocol.startsWith('ws') || !options.WebTransport);
+  const webSocketOnly =
+    options.only ?? (address.protocol.startsWith('ws') || !options.WebTransport);
   return webSocketOnly ? [webSocket] : [webTransport, webSocket];
 }
 
 /** Each way starts when the one before it has failed or had its head start. The first to open wins. */
-export function dialRelay(address: URL, options: RelayOptions, signal: AbortSignal): Promise<Stream> {
+export function dialRelay(
+  address: URL,
+  options: RelayOptions,
+  signal: AbortSignal,
+): Promise<Stream> {
   const ways = dialers(address, options);
   const dialing = new AbortController();
   const giveUp = (): void => {
@@ -107,7 +121,8 @@ export function dialRelay(address: URL, options: RelayOptions, signal: AbortSign
 }
 
 function unreachable(address: URL, options: RelayOptions, failures: string[]): McTinyError {
-  const pinned = options.certificateHashes.length > 0 ? ', and that certificateHashes is current' : '';
+  const pinned =
+    options.certificateHashes.length > 0 ? ', and that certificateHashes is current' : '';
   return new McTinyError(
     'RELAY_UNREACHABLE',
     `Cannot reach the relay at ${nameOf(address)} (${failures.join('; ')}). ` +
