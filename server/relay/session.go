@@ -51,11 +51,9 @@ func (s *session) run(stopping <-chan struct{}, ended func(*refusal)) {
 		s.link.close()
 		discard(s.stream)
 	})
-	workers.Go(func() {
-		s.link.receive(func(reply []byte, more bool) bool {
-			s.markActive()
-			return s.outbox.add(reply, more)
-		})
+	go s.link.receive(func(reply []byte, more bool) bool {
+		s.markActive()
+		return s.outbox.add(reply, more)
 	})
 	workers.Go(func() {
 		end(s.outbox.writeTo(s.stream))

@@ -42,7 +42,7 @@ func newUpstream(cfg upstreamConfig, replyTimeout time.Duration) (*upstream, err
 	return &upstream{
 		path:    cfg.path,
 		address: address,
-		window:  window{replyTimeout: replyTimeout},
+		window:  window{replyTimeout: replyTimeout, loopback: address.IP.IsLoopback()},
 		links:   map[*flow]*link{},
 	}, nil
 }
@@ -75,10 +75,15 @@ func (u *upstream) openLink() (*link, error) {
 
 // close must not be called during send.
 func (l *link) close() {
-	l.upstream.mu.Lock()
-	delete(l.upstream.links, &l.flow)
-	l.upstream.mu.Unlock()
-	l.socket.Close()
+	u := l.upstream
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(u.links, &l.flow)
+	var delay time.Duration
+	if len(l.flow.unanswered) > 0 {
+		delay = u.window.timeout() // The last replies still make room for other clients.
+	}
+	time.AfterFunc(delay, func() { l.socket.Close() })
 }
 
 // send blocks until the window has let the datagrams go, which is what pushes back on the client.
@@ -188,7 +193,6 @@ type windowState struct {
 func (u *upstream) windowState() windowState {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	now := time.Now()
-	u.window.expireAll(now)
-	return windowState{u.window.limit(now), u.window.inFlight(), u.window.roundTrip}
+	u.window.expireAll(time.Now())
+	return windowState{u.window.limit(), u.window.inFlight(), u.window.roundTrip}
 }

@@ -110,7 +110,9 @@ func (r *relay) handleWebTransport(server *webtransport.Server, w http.ResponseW
 		return
 	}
 	request.Header.Del("X-Forwarded-For") // No HTTP proxy stands before UDP, so the client wrote it.
-	r.serveClient(viaWebTransport, request, &webTransportStream{stream, session, conn})
+	client := &webTransportStream{stream, session, conn}
+	context.AfterFunc(session.Context(), client.abort)
+	r.serveClient(viaWebTransport, request, client)
 }
 
 type webTransportStream struct {
@@ -124,7 +126,12 @@ func (s *webTransportStream) finish() {
 	<-s.session.Context().Done()
 }
 
-func (s *webTransportStream) abort() { closeQUIC(s.conn) }
+func (s *webTransportStream) abort() {
+	closeQUIC(s.conn)
+	// Once a write has failed, webtransport-go forgets the stream, and a read would wait for ever.
+	s.CancelRead(0)
+	s.CancelWrite(0)
+}
 
 func closeQUIC(conn *quic.Conn) {
 	_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "")

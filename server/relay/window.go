@@ -11,8 +11,8 @@ import (
 //   - Datagrams are opaque, so a reply is credited to its flow's oldest unanswered datagram.
 //   - The upstream reads in order. So a reply also shows that every earlier datagram, of any flow,
 //     has left its buffer. Junk and slow requests thus cost nothing while anyone gets answers.
-//   - The limit is bufferShare plus the replies of the last round trip, which is as many datagrams
-//     as the path itself holds. Loss never shrinks it further, since any client can fake loss.
+//   - The limit is bufferShare plus what the path itself holds: the rate of replies times the least
+//     round trip. Loss never shrinks it below bufferShare, since any client can fake loss.
 //   - After a timeout with no progress, all is written off. A flow whose datagrams were written off
 //     is silent until its next reply, and the silent flows together get only silentShare.
 const (
@@ -21,20 +21,22 @@ const (
 	turnLength  = 16 // datagrams in a row from one flow, so that its replies come in batches
 
 	maxPathShare = 2048
-	hostDelay    = 2 * time.Millisecond // this much of a round trip may be spent in the buffer itself
+	hostDelay    = 500 * time.Microsecond // this much of a round trip may be spent in the buffer itself
 	maxRoundTrip = 500 * time.Millisecond
 )
 
 type window struct {
 	replyTimeout time.Duration
+	loopback     bool // There is no path, so any delay is a busy machine's and must not widen the window.
 
 	sent       uint64    // datagrams are numbered from 0
 	drained    uint64    // those below this number have left the upstream's buffer
 	progressAt time.Time // when drained last grew, or the window last left empty
 	silentSent []uint64  // the numbers, from drained up, of silent flows' datagrams
 
-	roundTrip  time.Duration // the least seen; 0 before the first reply
-	replyTimes []time.Time   // within the last roundTrip
+	roundTrip time.Duration // the least seen; 0 before the first reply
+	pathShare int
+	round     round
 
 	waiting []*flow // in order of turn
 }
@@ -48,6 +50,13 @@ type flow struct {
 	everExpired bool // from then on, a reply may belong to a datagram that is no longer listed
 }
 
+// A round lasts until the first datagram sent in it has drained.
+type round struct {
+	first   uint64
+	began   time.Time
+	replies int
+}
+
 type sentDatagram struct {
 	number uint64
 	at     time.Time
@@ -57,13 +66,7 @@ func (w *window) inFlight() int { return int(w.sent - w.drained) }
 
 func (w *window) timeout() time.Duration { return w.replyTimeout + 2*w.roundTrip }
 
-func (w *window) limit(now time.Time) int {
-	onPath := w.roundTrip - hostDelay
-	for len(w.replyTimes) > maxPathShare || len(w.replyTimes) > 0 && now.Sub(w.replyTimes[0]) >= onPath {
-		w.replyTimes = w.replyTimes[1:]
-	}
-	return bufferShare + len(w.replyTimes)
-}
+func (w *window) limit() int { return bufferShare + w.pathShare }
 
 // enqueue asks for count datagrams of a flow that has no backlog.
 func (w *window) enqueue(f *flow, count int) {
@@ -80,14 +83,13 @@ func (w *window) withdraw(f *flow) {
 // grant returns a flow and how many of its datagrams must now be sent, or nil if none may be.
 func (w *window) grant(now time.Time) (*flow, int) {
 	w.expireAll(now)
-	limit := w.limit(now)
-	room := limit - w.inFlight()
+	room := w.limit() - w.inFlight()
 	if room <= 0 {
 		return nil, 0
 	}
 	for i, f := range w.waiting {
 		w.expireFlow(f, now)
-		count := min(f.backlog, turnLength-f.turnUsed, room, limit-silentShare-len(f.unanswered))
+		count := min(f.backlog, turnLength-f.turnUsed, room, w.limit()-silentShare-len(f.unanswered))
 		if f.silent {
 			count = min(count, silentShare-len(w.silentSent))
 		}
@@ -110,6 +112,7 @@ func (w *window) grant(now time.Time) (*flow, int) {
 func (w *window) record(f *flow, count int, now time.Time) {
 	if w.inFlight() == 0 {
 		w.progressAt = now
+		w.round = round{first: w.sent, began: now}
 	}
 	f.backlog -= count
 	f.turnUsed += count
@@ -135,7 +138,17 @@ func (w *window) replied(f *flow, now time.Time) {
 	}
 	w.drainBelow(f.unanswered[0].number+1, now)
 	f.unanswered = f.unanswered[1:]
-	w.replyTimes = append(w.replyTimes, now)
+	w.round.replies++
+	if w.drained > w.round.first && !w.loopback {
+		w.endRound(now)
+	}
+}
+
+func (w *window) endRound(now time.Time) {
+	onPath := max(w.roundTrip-hostDelay, 0)
+	held := time.Duration(w.round.replies) * onPath / max(now.Sub(w.round.began), w.roundTrip, 1)
+	w.pathShare = min(int(held), w.inFlight(), maxPathShare)
+	w.round = round{first: w.sent, began: now}
 }
 
 func (w *window) sampleRoundTrip(sample time.Duration) {
@@ -150,6 +163,7 @@ func (w *window) drainBelow(number uint64, now time.Time) {
 		return
 	}
 	w.drained, w.progressAt = number, now
+	w.pathShare = min(w.pathShare, w.inFlight()) // So no burst exceeds bufferShare.
 	for len(w.silentSent) > 0 && w.silentSent[0] < number {
 		w.silentSent = w.silentSent[1:]
 	}
