@@ -218,3 +218,15 @@ func TestOutboxDoesNotWaitForLostReplies(t *testing.T) {
 	err := o.writeTo(writerFunc(func([]byte) (int, error) { return 0, io.ErrClosedPipe }))
 	equal(t, "a write was tried", errors.Is(err, io.ErrClosedPipe), true)
 }
+
+// BenchmarkExchange echoes as many full datagrams as an exchange has, on an open connection.
+func BenchmarkExchange(b *testing.B) {
+	for _, via := range transports {
+		b.Run(string(via), func(b *testing.B) {
+			c := start(b).connect(via, "/")
+			for b.Loop() {
+				check(b, c.exchange(971, maxDatagram))
+			}
+		})
+	}
+}

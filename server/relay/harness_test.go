@@ -30,21 +30,21 @@ import (
 // patience bounds every wait. Only a failing test uses it up.
 const patience = 15 * time.Second
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -90,7 +90,7 @@ type mockUpstream struct {
 	paused   sync.Mutex // holding it stalls the server
 }
 
-func startUpstream(t *testing.T, address string) *mockUpstream {
+func startUpstream(t testing.TB, address string) *mockUpstream {
 	socket, err := net.ListenPacket("udp", address)
 	check(t, err)
 	t.Cleanup(func() { socket.Close() })
@@ -118,17 +118,17 @@ func (m *mockUpstream) address() string { return m.socket.LocalAddr().String() }
 // testRelay is a running relay with a mock upstream at /.
 type testRelay struct {
 	*relay
-	t        *testing.T
+	t        testing.TB
 	upstream *mockUpstream
 	stop     func()
 }
 
-func start(t *testing.T, args ...string) *testRelay {
+func start(t testing.TB, args ...string) *testRelay {
 	// Nothing is written off, so that a loaded machine cannot make the window lose a datagram.
 	return startWith(t, func(cfg *config) { cfg.replyTimeout = patience }, args...)
 }
 
-func startWith(t *testing.T, adjust func(*config), args ...string) *testRelay {
+func startWith(t testing.TB, adjust func(*config), args ...string) *testRelay {
 	upstream := startUpstream(t, "127.0.0.1:0")
 	cfg, err := parseArguments(append([]string{"--listen", "127.0.0.1:0", "--upstream", upstream.address()}, args...))
 	check(t, err)
@@ -199,13 +199,13 @@ func pinning(hashes ...string) *tls.Config {
 }
 
 type client struct {
-	t      *testing.T
+	t      testing.TB
 	stream io.Writer
 	reader *bufio.Reader
 	close  func()
 }
 
-func newClient(t *testing.T, stream net.Conn, close func()) *client {
+func newClient(t testing.TB, stream net.Conn, close func()) *client {
 	t.Cleanup(close)
 	check(t, stream.SetDeadline(time.Now().Add(patience)))
 	return &client{t, stream, bufio.NewReader(stream), close}

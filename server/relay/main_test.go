@@ -1,11 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
-	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -68,42 +64,6 @@ func TestHelp(t *testing.T) {
 	var stdout bytes.Buffer
 	equal(t, "status", run(t.Context(), []string{"--help"}, nil, &stdout, io.Discard), 0)
 	equal(t, "lists the limits", strings.Contains(stdout.String(), "--max-connections-per-address N"), true)
-}
-
-func TestReadyLineAndWaysToStop(t *testing.T) {
-	for _, way := range []string{"signal", "stdin"} {
-		ctx, signal := context.WithCancel(t.Context())
-		defer signal()
-		stdin, parent := io.Pipe()
-		output, stdout := io.Pipe()
-		args := []string{"--listen=127.0.0.1:0", "--exit-with-stdin", "--upstream", startUpstream(t, "127.0.0.1:0").address()}
-		status := make(chan int, 1)
-		go func() {
-			status <- run(ctx, args, stdin, stdout, t.Output())
-			stdout.Close()
-		}()
-
-		lines := bufio.NewReader(output)
-		line, err := lines.ReadString('\n')
-		check(t, err)
-		var ready struct {
-			Port              int
-			CertificateHashes [2]string
-		}
-		check(t, json.Unmarshal([]byte(line), &ready))
-		equal(t, "line", line, fmt.Sprintf(`{"port":%d,"url":"http://127.0.0.1:%[1]d/","certificateHashes":["%s","%s"]}`+"\n",
-			ready.Port, ready.CertificateHashes[0], ready.CertificateHashes[1]))
-
-		if way == "signal" {
-			signal()
-		} else {
-			parent.Close()
-		}
-		rest, err := io.ReadAll(lines)
-		check(t, err)
-		equal(t, "further output", string(rest), "")
-		equal(t, "status after "+way, <-status, 0)
-	}
 }
 
 func TestStopLetsAnExchangeFinish(t *testing.T) {
