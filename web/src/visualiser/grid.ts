@@ -1,0 +1,136 @@
+import type { Step } from '../../../lib/src/types.js';
+import { html } from '../dom.js';
+import { isHybrid, type Run } from './run.js';
+import { BLOCKS_PER_ROW, STATE_NAMES, stepName } from './wording.js';
+
+let gridCount = 0;
+
+/**
+ * One cell per packet. The key lies on its side, so each of its 119 rows of blocks is a column
+ * here, and each piece sits under the blocks that it sums.
+ */
+export class Grid {
+  readonly element = html('div', {
+    class: 'grid',
+    role: 'listbox',
+    tabindex: '0',
+    'aria-label': 'Packets. Select one with the arrow keys.',
+  });
+  selected = 0;
+  readonly #id = `grid${gridCount++}`;
+  #steps: readonly Step[] = [];
+  #cells: HTMLElement[] = [];
+  /** Step numbers in the order in which the arrow keys visit them. */
+  #order: number[] = [];
+
+  constructor(private readonly onSelect: () => void) {
+    this.element.addEventListener('click', ({ target }) => {
+      this.#select(this.#cells.indexOf(target as HTMLElement));
+    });
+    this.element.addEventListener('keydown', (event) => {
+      const position = this.#positionAfter(event.key);
+      if (position === undefined || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      this.#select(this.#order[Math.max(0, Math.min(position, this.#order.length - 1))] ?? -1);
+      this.#cells[this.selected]?.scrollIntoView({ block: 'nearest' });
+    });
+  }
+
+  layOut(steps: readonly Step[]): void {
+    const sameSteps = steps.length === this.#steps.length;
+    this.#steps = steps;
+    if (sameSteps) return;
+    this.#cells = steps.map(({ kind }, number) =>
+      html('div', {
+        class: 'cell',
+        role: 'option',
+        id: `${this.#id}-${number}`,
+        'data-kind': kind,
+      }),
+    );
+    const numbersOf = (wanted: (step: Step) => boolean): number[] =>
+      steps.flatMap((step, number) => (wanted(step) ? [number] : []));
+    const [hello = [], blocks = [], pieces = [], final = []] = (
+      ['hello', 'block', 'piece', 'final'] as const
+    ).map((kind) => numbersOf((step) => step.kind === kind));
+    const hybrid = numbersOf(isHybrid);
+    this.#order = [...hello, ...hybrid, ...blocks, ...pieces, ...final];
+
+    const perPiece = blocks.length / pieces.length;
+    const bands = pieces.map((piece, i) =>
+      this.#group('band', [...blocks.slice(i * perPiece, (i + 1) * perPiece), piece]),
+    );
+    const caption = `The one-time public key: ${blocks.length / BLOCKS_PER_ROW} × ${BLOCKS_PER_ROW} blocks of one packet each, above the ${pieces.length} pieces that they add up to`;
+    this.element.replaceChildren(
+      html(
+        'div',
+        { class: 'grid-start' },
+        captioned('Hello', this.#group('single', hello)),
+        hybrid.length > 0 ? captioned('Hybrid', this.#group('hybrid', hybrid)) : '',
+      ),
+      captioned(caption, html('div', { class: 'bands' }, ...bands)),
+      captioned('Finish', this.#group('single', final)),
+    );
+    this.#select(blocks[0] ?? 0);
+  }
+
+  draw(run: Run): void {
+    run.packets.forEach(({ step, state }, number) => {
+      const cell = this.#cells[number];
+      if (!cell || cell.dataset.packet === state) return;
+      cell.dataset.packet = state;
+      cell.ariaLabel = `${stepName(step)}: ${STATE_NAMES[state]}`;
+    });
+  }
+
+  #group(name: string, numbers: number[]): HTMLElement {
+    return html('div', { class: name }, ...numbers.map((number) => this.#cells[number] ?? ''));
+  }
+
+  #positionAfter(key: string): number | undefined {
+    const here = this.#order.indexOf(this.selected);
+    const isBlock = (position: number): boolean =>
+      this.#steps[this.#order[position] ?? -1]?.kind === 'block';
+    const sideways = (direction: number): number => {
+      let position = here + direction;
+      const farthest = here + direction * BLOCKS_PER_ROW;
+      while (isBlock(here) && isBlock(position) && position !== farthest) position += direction;
+      return position;
+    };
+    const moves: Record<string, number> = {
+      ArrowUp: here - 1,
+      ArrowDown: here + 1,
+      ArrowLeft: sideways(-1),
+      ArrowRight: sideways(1),
+      Home: 0,
+      End: Infinity,
+    };
+    return moves[key];
+  }
+
+  #select(number: number): void {
+    const cell = this.#cells[number];
+    if (!cell) return;
+    this.#cells[this.selected]?.removeAttribute('aria-selected');
+    this.selected = number;
+    cell.setAttribute('aria-selected', 'true');
+    this.element.setAttribute('aria-activedescendant', cell.id);
+    this.onSelect();
+  }
+}
+
+function captioned(caption: string, content: HTMLElement): HTMLElement {
+  return html(
+    'div',
+    { class: 'captioned', role: 'group', 'aria-label': caption },
+    html('span', { 'aria-hidden': 'true' }, caption),
+    content,
+  );
+}
+
+export function gridLegend(): HTMLElement {
+  const entries = Object.entries(STATE_NAMES).map(([state, name]) =>
+    html('li', {}, html('span', { class: 'swatch', 'data-packet': state }), name),
+  );
+  return html('ul', { class: 'legend', 'aria-label': 'Legend' }, ...entries);
+}

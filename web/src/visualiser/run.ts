@@ -1,0 +1,70 @@
+import type { PacketEvent, Step } from '../../../lib/src/types.js';
+
+/** `recovered` is answered, but only after being resent. */
+export type PacketState = 'waiting' | 'sent' | 'resent' | 'answered' | 'recovered';
+
+export interface Packet {
+  readonly step: Step;
+  state: PacketState;
+  sends: number;
+  roundTripMs?: number | undefined;
+}
+
+export type Point = readonly [atMs: number, value: number];
+
+export interface Tally {
+  answered: number;
+  total: number;
+}
+
+export const isHybrid = (step: Step): boolean => step.kind.startsWith('mlkem');
+
+export const isAnswered = ({ state }: Packet): boolean =>
+  state === 'answered' || state === 'recovered';
+
+/** An exchange up to some moment, as told by the core's events. Every view draws from this. */
+export class Run {
+  readonly packets: readonly Packet[];
+  readonly events: PacketEvent[] = [];
+  /** Running totals of query bytes: those sent, and those whose reply has come. */
+  readonly sent: Point[] = [];
+  readonly answered: Point[] = [];
+  readonly roundTrips: Point[] = [];
+  readonly resentAtMs: number[] = [];
+  bytesReceived = 0;
+  nowMs = 0;
+  keyReadyAtMs: number | undefined;
+
+  constructor(readonly steps: readonly Step[]) {
+    this.packets = steps.map((step) => ({ step, state: 'waiting', sends: 0 }));
+  }
+
+  get bytesSent(): number {
+    return this.sent.at(-1)?.[1] ?? 0;
+  }
+
+  record(event: PacketEvent): void {
+    const packet = this.packets[event.step];
+    if (!packet) return;
+    const { type, atMs, bytes, roundTripMs } = event;
+    this.events.push(event);
+    if (type === 'answered') {
+      packet.state = packet.sends > 1 ? 'recovered' : 'answered';
+      packet.roundTripMs = roundTripMs;
+      this.bytesReceived += bytes;
+      this.answered.push([atMs, (this.answered.at(-1)?.[1] ?? 0) + packet.step.query.bytes]);
+      if (roundTripMs !== undefined) this.roundTrips.push([atMs, roundTripMs]);
+      return;
+    }
+    packet.state = type;
+    packet.sends++;
+    this.sent.push([atMs, this.bytesSent + bytes]);
+    if (type === 'resent') this.resentAtMs.push(atMs);
+    if (packet.step.kind === 'block') this.keyReadyAtMs ??= atMs;
+  }
+
+  tally(counts: (step: Step) => boolean): Tally {
+    const packets = this.packets.filter(({ step }) => counts(step));
+    return { answered: packets.filter(isAnswered).length, total: packets.length };
+  }
+}
