@@ -20,35 +20,39 @@ func TestBurstCrossesWithoutLoss(t *testing.T) {
 }
 
 func TestLongSessionFitsTheDefaults(t *testing.T) {
-	t.Parallel()
 	check(t, start(t).connect(viaWebSocket, "/").exchange(20_000, maxDatagram))
 }
 
+// The two heavy tests run alone, so that they cannot make the others miss a timeout.
 func TestTwoHundredClientsFitTheDefaults(t *testing.T) {
-	onEachTransport(t, func(t *testing.T, via transport) {
-		r := start(t)
-		clients := make([]*client, 200)
-		for i := range clients {
-			clients[i] = r.connect(via, "/").ping()
-		}
-		var all sync.WaitGroup
-		for i, c := range clients {
-			// Each has a size of its own, so a reply sent to the wrong client shows.
-			all.Go(func() {
-				if err := c.exchange(40, maxDatagram-i); err != nil {
-					t.Errorf("client %d: %v", i, err)
-				}
-			})
-		}
-		all.Wait()
+	for _, via := range transports {
+		t.Run(string(via), func(t *testing.T) { serveTwoHundredClients(t, via) })
+	}
+}
 
-		for _, c := range clients {
-			c.write(queries(8, maxDatagram))
-			c.close() // while replies are on their way
-		}
-		r.waitForMetric(labelled("connections", "transport", via), 0)
-		eventually(t, "every socket is released", func() bool { return r.openSockets() == 0 })
-	})
+func serveTwoHundredClients(t *testing.T, via transport) {
+	r := start(t)
+	clients := make([]*client, 200)
+	for i := range clients {
+		clients[i] = r.connect(via, "/").ping()
+	}
+	var all sync.WaitGroup
+	for i, c := range clients {
+		// Each has a size of its own, so a reply sent to the wrong client shows.
+		all.Go(func() {
+			if err := c.exchange(40, maxDatagram-i); err != nil {
+				t.Errorf("client %d: %v", i, err)
+			}
+		})
+	}
+	all.Wait()
+
+	for _, c := range clients {
+		c.write(queries(8, maxDatagram))
+		c.close() // while replies are on their way
+	}
+	r.waitForMetric(labelled("connections", "transport", via), 0)
+	eventually(t, "every socket is released", func() bool { return r.openSockets() == 0 })
 }
 
 func TestWriteBoundariesMeanNothing(t *testing.T) {

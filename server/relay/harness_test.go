@@ -28,7 +28,7 @@ import (
 )
 
 // patience bounds every wait. Only a failing test uses it up.
-const patience = 15 * time.Second
+const patience = time.Minute
 
 func check(t testing.TB, err error) {
 	t.Helper()

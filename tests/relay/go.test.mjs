@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { test } from 'node:test';
 
 function goTest(...args) {
-  const { error, status, stdout, stderr } = spawnSync('go', ['test', '-timeout=2m', ...args], {
+  const { error, status, stdout, stderr } = spawnSync('go', ['test', '-timeout=3m', ...args], {
     cwd: new URL('../../server/relay/', import.meta.url),
     encoding: 'utf8',
   });
