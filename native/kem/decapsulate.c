@@ -25,10 +25,11 @@ static void derive_key(uint8_t key[KEY_BYTES], const uint8_t ciphertext[MCTINY_C
     HASH(key, {&domain, 1}, {secret, ERROR_BYTES}, {ciphertext, MCTINY_CIPHERTEXT_BYTES});
 }
 
-__attribute__((noinline)) static void
-decapsulate(const struct kernel *kernel, uint8_t key[KEY_BYTES],
-            const uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES], const struct goppa_code *code,
-            const uint8_t rejection_secret[ERROR_BYTES])
+__attribute__((noinline)) static void decapsulate(const struct kernel *kernel,
+                                                  uint8_t key[KEY_BYTES],
+                                                  const uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
+                                                  const struct goppa_code *code,
+                                                  const uint8_t rejection_secret[ERROR_BYTES])
 {
     uint8_t error[ERROR_BYTES];
     uint64_t decoded = kernel->decode(error, code, ciphertext);

@@ -15,7 +15,8 @@
 
 enum { PANEL = 64 };
 
-_Static_assert(FIXED_PIVOTS % PANEL == 0 && (int)FREE_COLUMNS == PANEL, "the free columns are a panel");
+_Static_assert(FIXED_PIVOTS % PANEL == 0 && (int)FREE_COLUMNS == PANEL,
+               "the free columns are a panel");
 _Static_assert(MATRIX_ROWS % (MAX_TILE * VECTOR_BYTES) == 0, "rows fill whole tiles");
 
 /* The panel that starts at column `first`, in one row. */

@@ -54,9 +54,8 @@ static inline void store_slices(struct planes *planes, size_t byte, const struct
  * Horner's rule over the bits of b, reducing at each step, so that the sum fits in 13 registers.
  * `product` may be either factor.
  */
-__attribute__((noinline)) static void slices_multiply(struct slices *product,
-                                                      const struct slices *a,
-                                                      const struct slices *b)
+__attribute__((noinline)) static void
+slices_multiply(struct slices *product, const struct slices *a, const struct slices *b)
 {
     vector sum[FIELD_BITS] = {0};
     UNROLL

@@ -48,7 +48,8 @@ static void fill_matrix(struct matrix *matrix, const struct goppa_code *code)
 
 /*
  * The syndrome of a word for the polynomial g^degree: sums[i] is the sum, over the word's ones, of
- * support^i / g(support)^degree, for i < degree * t. The word is zero past its first `length` bytes.
+ * support^i / g(support)^degree, for i < degree * t. The word is zero past its first `length`
+ * bytes.
  */
 static void goppa_syndrome(uint16_t *sums, size_t degree, const struct goppa_code *code,
                            const uint8_t word[PLANE_BYTES], size_t length)

@@ -21,7 +21,7 @@ struct sums {
 static inline struct sums prepare_sums(const uint8_t bytes[4])
 {
     /* Entry i of picks[k] is k if i has bit k, and otherwise selects zero. */
-#define PICK(k, i) ((i) >> (k) & 1 ? (k) : 0x80)
+#define PICK(k, i) ((i)&1 << (k) ? (k) : 0x80)
 #define PICK4(k, i) PICK(k, i), PICK(k, (i) + 1), PICK(k, (i) + 2), PICK(k, (i) + 3)
 #define PICK16(k) PICK4(k, 0), PICK4(k, 4), PICK4(k, 8), PICK4(k, 12)
     static const uint8_t picks[4][MAX_VECTOR_BYTES] = {
@@ -98,7 +98,7 @@ static ALWAYS_INLINE void add_product(uint8_t *out, const uint8_t *left, const u
         for (size_t i = 0; i < tile; i++) {
             total[i] = load(out + row + i * VECTOR_BYTES);
         }
-        _Pragma("GCC unroll 1")
+        DO_NOT_UNROLL
         for (size_t k = 0; k < depth / 4; k++) {
             const uint8_t *nibbles = left + k * height + row;
             UNROLL

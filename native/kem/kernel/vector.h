@@ -39,6 +39,7 @@ enum { LANES16 = VECTOR_BYTES / 2, LANES32 = VECTOR_BYTES / 4, LANES64 = VECTOR_
 
 /* Short arrays of vectors stay in registers only if the loops over them are unrolled. */
 #define UNROLL _Pragma("GCC unroll 16")
+#define DO_NOT_UNROLL _Pragma("GCC unroll 1")
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 
 static inline vector load(const void *memory)

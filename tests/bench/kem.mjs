@@ -1,0 +1,127 @@
+// Key generation and decapsulation against PQClean, in CPU time. Run this file to print the result.
+import { fileURLToPath } from 'node:url';
+import { hash, range, SYNDROME_BYTES } from '../kem/model.mjs';
+import { fastestOracle, hasAvx2Oracle, nativeKernels, shippedKem } from '../kem/programs.mjs';
+import { nativeProgram, wasmProgram, withProgram } from '../kem/programs.mjs';
+
+const ROUNDS = 21;
+const WARM_UP_ROUNDS = 3;
+
+const seed = (round) => hash(`benchmark ${round}`);
+
+/** Of the whole process, so it includes V8's compiler threads. */
+function cpuMs(work) {
+  const start = process.cpuUsage();
+  work();
+  const { user, system } = process.cpuUsage(start);
+  return (user + system) / 1000;
+}
+
+/** Runs the contenders in turn, and gives the median and 95th percentile of each. */
+async function alternate(...contenders) {
+  const samples = contenders.map(() => []);
+  for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
+    for (const [i, contender] of contenders.entries()) samples[i].push(await contender(round));
+  }
+  return samples.map((times) => {
+    const sorted = times.slice(WARM_UP_ROUNDS).sort((a, b) => a - b);
+    const percentile = (fraction) => sorted[Math.ceil(fraction * sorted.length) - 1];
+    return { median: percentile(0.5), p95: percentile(0.95) };
+  });
+}
+
+const row = (ours, baseline) => ({
+  ours: ours.median,
+  baseline: baseline.median,
+  ratio: ours.median / baseline.median,
+  oursP95: ours.p95,
+  baselineP95: baseline.p95,
+  unit: 'ms',
+});
+
+function measureKeygen(wasm) {
+  return withProgram(nativeKernels[0].command, (native) =>
+    withProgram(fastestOracle, async (oracle) => {
+      const [ours, oursInWasm, baseline] = await alternate(
+        (round) => native.time('one-time-key', seed(round)),
+        (round) => cpuMs(() => wasm.generate(seed(round))),
+        (round) => oracle.time('key', seed(round)),
+      );
+      return { keygenNative: row(ours, baseline), keygenWasm: row(oursInWasm, baseline) };
+    }),
+  );
+}
+
+/** Ciphertexts for the key of seed 0, and PQClean's form of that key. */
+async function prepareCiphertexts() {
+  const pqcleanKey = await withProgram(fastestOracle, ({ ask }) => ask('key', seed(0)));
+  return withProgram(nativeKernels[0].command, async ({ ask }) => {
+    await ask('one-time-key', seed(0));
+    const ciphertexts = [];
+    for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
+      ciphertexts.push((await ask('encapsulate', seed(round))).subarray(0, -32));
+    }
+    return { pqcleanKey, ciphertexts };
+  });
+}
+
+function againstOracle(oracleProgram, { pqcleanKey, ciphertexts }, decapsulate) {
+  return withProgram(oracleProgram, async (oracle) => {
+    await oracle.ask('use-key', pqcleanKey);
+    const [ours, baseline] = await alternate(
+      (round) => decapsulate(ciphertexts[round]),
+      (round) => oracle.time('decapsulate', ciphertexts[round].subarray(0, SYNDROME_BYTES)),
+    );
+    return row(ours, baseline);
+  });
+}
+
+/** With a one-time key: the only kind that a client has. */
+function measureWasm(inputs, wasm) {
+  const { secretKey } = wasm.generate(seed(0));
+  return againstOracle(wasmProgram('kem-oracle-clean'), inputs, (ciphertext) =>
+    cpuMs(() => wasm.decapsulate(ciphertext, secretKey)),
+  );
+}
+
+/** With a long-term key, which is the slower kind: its support is expanded each time. */
+function measurePortable(inputs) {
+  const { command } = nativeKernels.find(({ name }) => name !== 'avx2');
+  return withProgram(command, async ({ ask, time }) => {
+    await ask('long-term-key', seed(0));
+    return againstOracle(nativeProgram('kem-oracle-clean'), inputs, (ciphertext) =>
+      time('decapsulate-long-term', ciphertext),
+    );
+  });
+}
+
+function measureLibmceliece({ ciphertexts }) {
+  return withProgram(fastestOracle, async ({ ask, time }) => {
+    if ((await ask('load-libmceliece')).length === 0) return null;
+    const [keygen, decap] = await alternate(
+      () => time('libmceliece-key'),
+      (round) => time('libmceliece-decapsulate', ciphertexts[round].subarray(0, SYNDROME_BYTES)),
+    );
+    return {
+      keygen: keygen.median,
+      keygenP95: keygen.p95,
+      decap: decap.median,
+      decapP95: decap.p95,
+      unit: 'ms',
+    };
+  });
+}
+
+export async function measure() {
+  if (!hasAvx2Oracle) console.warn("PQClean's avx2 cannot run here, so clean is every baseline.");
+  const inputs = await prepareCiphertexts();
+  const wasm = await shippedKem('wasm');
+  return {
+    ...(await measureKeygen(wasm)),
+    decapWasm: await measureWasm(inputs, wasm),
+    decapPortable: await measurePortable(inputs),
+    libmceliece: await measureLibmceliece(inputs),
+  };
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) console.log(await measure());
