@@ -113,6 +113,26 @@ const PARTS = {
         writeFileSync(join(DIST, 'browser.d.mts'), "export * from './node/index.js';\n");
       },
     ),
+
+  // It bundles dist/mctiny.mjs, as any page would.
+  web: () =>
+    whenStale(
+      'the demo page',
+      { inputs: ['web', 'dist/mctiny.mjs'], outputs: ['dist/demo/page.js'] },
+      async () => {
+        const { build: bundle } = await import('esbuild');
+        await bundle({
+          absWorkingDir: join(ROOT, 'web'),
+          entryPoints: ['index.html', 'icon.svg', 'src/page/page.ts', 'src/page/page.css'],
+          entryNames: '[name]',
+          outdir: join(DIST, 'demo'),
+          loader: { '.html': 'copy', '.svg': 'copy' },
+          bundle: true,
+          format: 'esm',
+          target: 'es2022',
+        });
+      },
+    ),
 };
 
 /** @typedef {keyof typeof PARTS} Part */

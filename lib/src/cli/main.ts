@@ -5,6 +5,7 @@ import { McTinyError, messageOf } from '../errors.js';
 import { PACKAGE_ROOT } from '../node/files.js';
 import { BAD_USAGE, type Command, FAILURE, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
+import { demo } from './demo.js';
 import { fingerprint, keygen } from './keys.js';
 import { relay, serveCommand } from './servers.js';
 import { tour } from './tour.js';
@@ -16,6 +17,7 @@ const COMMANDS = new Map<string, Command>(
     connect: connectCommand,
     fingerprint,
     relay,
+    demo,
     tour,
   }),
 );

@@ -1,0 +1,192 @@
+// The package's browser entry, used directly by a plain page in Chromium.
+import assert from 'node:assert/strict';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { after, before, test } from 'node:test';
+import { startRelay } from '../support/programs.mjs';
+import {
+  assertAgreed,
+  BLANK_PAGE,
+  exchangeWith,
+  launchChromium,
+  libraryFiles,
+  newPage,
+  serveFiles,
+  startBackend,
+} from './support.mjs';
+
+let browser, backend;
+before(async () => ([browser, backend] = await Promise.all([launchChromium(), startBackend()])));
+after(() => Promise.all([browser?.close(), backend?.stop()]));
+
+async function openSite(t, { files, policy } = {}) {
+  const site = await serveFiles(
+    {
+      ...libraryFiles(),
+      '/server-key': backend.serverKey,
+      '/app.js': `import * as mctiny from './mctiny.mjs';
+        export const exchange = (target) => (${exchangeWith})(mctiny, target);`,
+      '/app-worker.js': `import { exchange } from './app.js';
+        onmessage = async ({ data }) => postMessage(await exchange(data));`,
+      ...files,
+    },
+    policy && { 'content-security-policy': policy },
+  );
+  t.after(site.close);
+  const page = await newPage(t, browser);
+  await page.goto(site.url);
+  return { page, site };
+}
+
+const target = (changes) => ({
+  relay: backend.relay.url,
+  fingerprint: backend.fingerprint,
+  ...changes,
+});
+
+const exchange = (page, changes) =>
+  page.evaluate(async (target) => (await import('/app.js')).exchange(target), target(changes));
+
+function assertFailed(result, code, ...phrases) {
+  assert.equal(result.code, code, result.message);
+  assert.ok(result.ours, 'it is not a McTinyError');
+  for (const phrase of phrases) assert.ok(result.message.includes(phrase), result.message);
+}
+
+test('a plain page', async (t) => {
+  const { page, site } = await openSite(t);
+  const { stateDir, relay } = backend;
+
+  await t.test('gets the key that is in its ticket, in both modes', async () => {
+    for (const [mode, packets] of Object.entries({ hybrid: 975, mceliece: 971 })) {
+      const result = await exchange(page, { options: { mode } });
+      await assertAgreed(result, stateDir);
+      assert.equal(result.packetsReceived, packets);
+    }
+  });
+
+  await t.test("fetches the server's key once, even across a reload", async () => {
+    await page.reload();
+    const result = await exchange(page, { options: { relayTransport: 'websocket' } });
+    await assertAgreed(result, stateDir, 'websocket');
+    assert.equal(site.requests.filter((path) => path === '/server-key').length, 1);
+  });
+
+  await t.test('replaces a damaged copy of that key', async () => {
+    await page.evaluate(async () => {
+      const cache = await caches.open((await caches.keys())[0]);
+      await cache.put((await cache.keys())[0], new Response('damaged'));
+    });
+    await assertAgreed(await exchange(page), stateDir);
+    assert.equal(site.requests.filter((path) => path === '/server-key').length, 2);
+  });
+
+  await t.test('keeps its event loop turning while a key is made', async () => {
+    const turns = await page.evaluate(async () => {
+      const pool = new (await import('/mctiny.mjs')).KeyPool({ size: 1 });
+      let turns = 0;
+      for (; pool.available === 0; turns++) await new Promise((resolve) => setTimeout(resolve));
+      pool.close();
+      return turns;
+    });
+    // Made on this thread, it would take a single turn.
+    assert.ok(turns > 5, `${turns} turns`);
+  });
+
+  await t.test('runs inside a worker of its own', async () => {
+    const result = await page.evaluate((target) => {
+      const worker = new Worker('/app-worker.js', { type: 'module' });
+      worker.postMessage(target);
+      return new Promise((resolve, reject) => {
+        worker.onmessage = ({ data }) => resolve(data);
+        worker.onerror = ({ message }) => reject(new Error(message));
+      });
+    }, target());
+    await assertAgreed(result, stateDir);
+  });
+
+  await t.test('pins the certificates that it is given', async () => {
+    const pinned = (certificateHashes) =>
+      exchange(page, {
+        relay: `https://127.0.0.1:${relay.port}/`,
+        options: { certificateHashes, relayTransport: 'webtransport' },
+      });
+    await assertAgreed(await pinned(relay.certificateHashes), stateDir);
+    assertFailed(await pinned(['0'.repeat(64)]), 'RELAY_UNREACHABLE', 'certificateHashes');
+  });
+
+  await t.test("hears the relay's refusal on both transports", async () => {
+    for (const relayTransport of ['webtransport', 'websocket']) {
+      const changes = { relay: `${relay.url}nowhere`, options: { relayTransport } };
+      assertFailed(await exchange(page, changes), 'RELAY_REFUSED', 'unknown-upstream');
+    }
+  });
+
+  await t.test('is told that it cannot use UDP', async () => {
+    const result = await exchange(page, { relay: backend.server.url });
+    assertFailed(result, 'INVALID_ARGUMENT', 'URL of a relay');
+  });
+
+  await t.test('goes on with a session after the relay has restarted', async () => {
+    const first = await startRelay(backend.server.port);
+    t.after(() => first.stop());
+    const session = await page.evaluateHandle(
+      async ({ relay, fingerprint }) => {
+        const { connect, loadServerKey } = await import('/mctiny.mjs');
+        return connect(relay, { serverKey: await loadServerKey('/server-key', { fingerprint }) });
+      },
+      target({ relay: first.url }),
+    );
+    await first.stop();
+    const second = await startRelay(backend.server.port, { port: first.port });
+    t.after(() => second.stop('SIGKILL'));
+    const reply = await session.evaluate(async (session) => [...(await session.request('ab'))]);
+    assert.deepEqual(reply, [97, 98]);
+  });
+
+  await t.test('falls back to WebSocket where UDP is blocked', async () => {
+    const blackHole = createSocket('udp4').bind(0, '127.0.0.1');
+    await once(blackHole, 'listening');
+    t.after(() => blackHole.close());
+    const tried = once(blackHole, 'message');
+    const { certificateHashes } = relay;
+    await page.context().route('**/.well-known/mctiny-relay', (route) =>
+      route.fulfill({ json: { webTransportPort: blackHole.address().port, certificateHashes } }),
+    );
+    await assertAgreed(await exchange(page), stateDir, 'websocket');
+    await tried;
+  });
+});
+
+test('a Content Security Policy', async (t) => {
+  const { port, certificateHashes } = backend.relay;
+  const relay = `https://127.0.0.1:${port}`;
+
+  await t.test("of 'self', 'wasm-unsafe-eval' and the relay is enough", async (t) => {
+    const { page } = await openSite(t, { policy: `default-src 'self' 'wasm-unsafe-eval' ${relay}` });
+    const result = await exchange(page, { relay, options: { certificateHashes } });
+    await assertAgreed(result, backend.stateDir);
+  });
+
+  await t.test("without 'wasm-unsafe-eval' gives an error that says so", async (t) => {
+    const { page } = await openSite(t, { policy: `default-src 'self' ${relay}` });
+    assertFailed(await exchange(page), 'ENGINE_UNAVAILABLE', "allow 'wasm-unsafe-eval'");
+  });
+
+  await t.test('that forbids workers gives an error that names the worker', async (t) => {
+    const { page } = await openSite(t, { policy: "worker-src 'none'" });
+    const result = await exchange(page);
+    assertFailed(result, 'ENGINE_UNAVAILABLE', 'mctiny-worker.js', 'Content Security Policy');
+    assert.doesNotMatch(result.message, /wasm-unsafe-eval/);
+  });
+});
+
+for (const name of ['mctiny.wasm', 'mctiny-worker.js']) {
+  const answers = { 404: undefined, HTML: { type: 'text/html', body: BLANK_PAGE } };
+  for (const [what, answer] of Object.entries(answers)) {
+    test(`${what} in place of ${name} gives an error that names the URL`, async (t) => {
+      const { page, site } = await openSite(t, { files: { [`/${name}`]: answer } });
+      assertFailed(await exchange(page), 'ENGINE_UNAVAILABLE', site.url + name);
+    });
+  }
+}

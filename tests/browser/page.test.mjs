@@ -1,0 +1,217 @@
+// The demo page in Chromium, against the real relay and C server.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { serveDemoPage } from '../../dist/node/cli/demo-page.js';
+import { startRelay, startServer } from '../support/programs.mjs';
+import { launchChromium, newPage, recover, startBackend } from './support.mjs';
+
+let browser, backend;
+before(async () => ([browser, backend] = await Promise.all([launchChromium(), startBackend()])));
+after(() => Promise.all([browser?.close(), backend?.stop()]));
+
+async function openDemo(t, { served, context, prepare } = {}) {
+  const { relay, serverKey, fingerprint } = backend;
+  const options = { port: 0, relay: relay.url, serverKey, fingerprint, ...served };
+  const site = await serveDemoPage(options);
+  t.after(() => site.close());
+  const page = await newPage(t, browser, { viewport: { width: 1440, height: 900 }, ...context });
+  await prepare?.(page);
+  await page.goto(site.url);
+  await page.getByRole('status').filter({ hasNotText: 'Loading' }).waitFor();
+  return page;
+}
+
+const button = (page, name) => page.locator('button', { hasText: name });
+const text = (page, selector) => page.locator(selector).textContent();
+const cells = (page, state) => page.locator(`.cell[data-packet=${state}]`);
+const answeredBlock = (page) => page.locator('[data-kind=block][data-packet=answered]').first();
+
+async function outcome(page) {
+  const status = page.locator('[role=status]:is([data-state=done], [data-state=error])');
+  return { state: await status.getAttribute('data-state'), message: await status.textContent() };
+}
+
+/** Waits for the end, and checks the page's key against the one in its ticket. */
+async function assertSuccess(page, transport = 'WebTransport') {
+  const { state, message } = await outcome(page);
+  assert.equal(state, 'done', message);
+  assert.equal(await text(page, '[data-counter=packets]'), '971 of 971 packets');
+  assert.equal(await text(page, '[data-fact=transport]'), transport);
+  const { key, keyCheck } = await recover(backend.stateDir, await text(page, '#ticket'));
+  assert.equal(await text(page, '[data-fact=key-check]'), keyCheck);
+  assert.ok(!(await page.content()).includes(key), 'the page shows the key');
+  return keyCheck;
+}
+
+async function sendMessage(page, message) {
+  await page.getByLabel('Encrypted message').fill(message);
+  await page.keyboard.press('Enter');
+  return page.locator('.message-reply:not([data-kind=hint])');
+}
+
+test('the page, over WebTransport', async (t) => {
+  const [origins, complaints] = [new Set(), []];
+  const page = await openDemo(t, {
+    prepare(page) {
+      page.context().on('request', (request) => origins.add(new URL(request.url()).origin));
+      page.on('console', (entry) => entry.type() === 'error' && complaints.push(entry.text()));
+    },
+  });
+
+  await t.test('starts idle, with every packet waiting', async () => {
+    assert.equal(await page.getByRole('status').getAttribute('data-state'), 'idle');
+    assert.equal(await cells(page, 'waiting').count(), 975);
+    assert.equal(await page.locator('[data-kind=block]').count(), 119 * 8);
+    assert.equal(await page.locator('[data-kind=piece]').count(), 17);
+  });
+
+  await t.test('agrees on a key in hybrid mode', async () => {
+    await page.getByRole('button', { name: 'Start' }).click();
+    await assertSuccess(page);
+    assert.equal(await text(page, '[data-counter=hybrid]'), '+ 4 of 4 hybrid');
+    const answered = cells(page, 'answered').or(cells(page, 'recovered'));
+    assert.equal(await answered.count(), 975);
+    assert.match(await page.locator('.series-answered').getAttribute('d'), /(H\d+V\d+){3}/);
+  });
+
+  await t.test('fits on one screen', async () => {
+    assert.equal(await page.evaluate(() => document.documentElement.scrollHeight), 900);
+  });
+
+  await t.test('shows the fields of a selected packet', async () => {
+    await page.locator('[data-kind=block]').nth(21).click();
+    await page.locator('.inspector h2', { hasText: 'Block 2, 5' }).waitFor();
+    const shown = await text(page, '.inspector');
+    assert.match(shown, /Query: 1,226 bytes.*nonce tag 4, 69.*public key block1,105/);
+    assert.match(shown, /Reply: 140 bytes.*nonce tag 5, 69/);
+  });
+
+  await t.test('shows the reply to a message as text', async () => {
+    const message = '<img src=x onerror=alert(1)> <b>é</b> &amp;';
+    const reply = await sendMessage(page, message);
+    assert.equal(await reply.locator('bdi').textContent(), message);
+    assert.equal(await reply.locator('img, b').count(), 0);
+  });
+
+  await t.test('says why a long message is not sent', async () => {
+    assert.match(await (await sendMessage(page, 'x'.repeat(1025))).textContent(), /1,?024/);
+  });
+
+  await t.test('replays the run slowly, and says so', async () => {
+    await button(page, 'Slow replay').click();
+    assert.match(await text(page, '.replay-label'), /^Replay: [\d,]+ times slower/);
+    await answeredBlock(page).waitFor({ state: 'attached' });
+    assert.ok((await cells(page, 'waiting').count()) > 0);
+    await button(page, 'Stop replay').click();
+    assert.equal(await text(page, '.replay-label'), '');
+    await assertSuccess(page);
+  });
+
+  await t.test("runs the paper's exchange", async () => {
+    await page.getByLabel('Mode').selectOption('mceliece');
+    await button(page, 'Start').click();
+    await assertSuccess(page);
+    assert.equal(await page.locator('.cell').count(), 971);
+    assert.equal(await text(page, '[data-counter=hybrid]'), '');
+  });
+
+  await t.test('has used only its own origin and the relay, within its policy', () => {
+    const allowed = [page.url(), backend.relay.url].map((url) => new URL(url).origin);
+    assert.deepEqual([...origins].sort(), allowed.sort());
+    assert.deepEqual(complaints, []);
+  });
+});
+
+test('the page, on a bad path', async (t) => {
+  const page = await openDemo(t);
+
+  await t.test('survives 10% loss, and shows the resent packets', async () => {
+    await page.getByLabel('Loss').fill('10');
+    await button(page, 'Start').click();
+    await assertSuccess(page);
+    assert.ok(Number((await text(page, '[data-counter=resent]')).replace(',', '')) > 100);
+    assert.ok((await cells(page, 'recovered').count()) > 100);
+    await page.getByLabel('Loss').fill('0');
+  });
+
+  await t.test('survives a restart of the server midway', async () => {
+    await page.getByLabel('Added delay').fill('400');
+    await button(page, 'Start').click();
+    await page.locator('[data-kind=block][data-packet=sent]').first().waitFor();
+    await answeredBlock(page).waitFor({ state: 'attached' });
+    await backend.server.stop('SIGKILL');
+    try {
+      await cells(page, 'resent').first().waitFor({ state: 'attached' });
+    } finally {
+      backend.server = await startServer(backend.stateDir, { port: backend.server.port });
+    }
+    await assertSuccess(page);
+  });
+
+  await t.test('can be cancelled, and started again', async () => {
+    await button(page, 'Start').click();
+    await page.locator('[data-kind=block][data-packet=sent]').first().waitFor();
+    await button(page, 'Cancel').click();
+    assert.match(await text(page, '[role=status][data-state=idle]'), /^Cancelled/);
+    assert.equal(await text(page, '[data-fact=key-check]'), '–');
+    assert.ok(await button(page, 'Slow replay').isDisabled());
+    await page.getByLabel('Added delay').fill('0');
+    await button(page, 'Start').click();
+    await assertSuccess(page);
+  });
+
+  await t.test('names the relay while it is down, and works once it is back', async () => {
+    await backend.relay.stop();
+    try {
+      await button(page, 'Start').click();
+      const { state, message } = await outcome(page);
+      assert.equal(state, 'error');
+      assert.ok(message.startsWith(`Cannot reach the relay at ${backend.relay.url}`), message);
+    } finally {
+      backend.relay = await startRelay(backend.server.port, { port: backend.relay.port });
+    }
+    await button(page, 'Start').click();
+    await assertSuccess(page);
+  });
+});
+
+test('a wrong fingerprint is named, and nothing is sent', async (t) => {
+  const fingerprint = '0'.repeat(64);
+  const page = await openDemo(t, { served: { fingerprint } });
+  await button(page, 'Start').click();
+  const { state, message } = await outcome(page);
+  assert.equal(state, 'error');
+  assert.match(message, new RegExp(`fingerprint .* ${backend.fingerprint}, but ${fingerprint}`));
+  assert.equal(await text(page, '[data-counter=sent]'), '0 B');
+});
+
+test('the page, on a phone without WebTransport', async (t) => {
+  const page = await openDemo(t, {
+    context: { viewport: { width: 360, height: 740 }, colorScheme: 'dark' },
+    prepare: (page) => page.addInitScript(() => delete globalThis.WebTransport),
+  });
+  const press = async (...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  const selected = (name) => page.locator('.inspector h2').getByText(name, { exact: true }).waitFor();
+
+  await t.test('falls back to WebSocket, driven by the keyboard alone', async () => {
+    await press('Tab', 'Tab', 'ArrowRight', 'Tab', 'Tab', 'Enter');
+    await assertSuccess(page, 'WebSocket');
+    assert.equal(await text(page, '#delay-value'), '10 ms');
+    await press('Tab', 'Tab', 'Tab', 'ArrowRight', 'ArrowRight', 'ArrowDown');
+    await selected('Block 2, 1');
+    await press('End', 'ArrowLeft');
+    await selected('Piece 16');
+    await press('Home');
+    await selected('Hello');
+    await press('Tab');
+    await page.keyboard.type('by keyboard\n');
+    assert.equal(await text(page, '.message-reply bdi'), 'by keyboard');
+  });
+
+  await t.test('does not scroll sideways, even for a long reply', async () => {
+    await (await sendMessage(page, 'x'.repeat(1024))).waitFor();
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  });
+});
