@@ -46,7 +46,7 @@ async function alternate({ relay, fingerprint, rounds }) {
     const reader = readable.getReader();
     const startedAt = performance.now();
     void writable.getWriter().write(frames);
-    for (let received = 0; received < frames.length; ) {
+    for (let received = 0; received < frames.length;) {
       received += (await reader.read()).value.length;
     }
     const ms = performance.now() - startedAt;

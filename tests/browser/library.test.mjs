@@ -150,9 +150,11 @@ test('a plain page', async (t) => {
     t.after(() => blackHole.close());
     const tried = once(blackHole, 'message');
     const { certificateHashes } = relay;
-    await page.context().route('**/.well-known/mctiny-relay', (route) =>
-      route.fulfill({ json: { webTransportPort: blackHole.address().port, certificateHashes } }),
-    );
+    await page
+      .context()
+      .route('**/.well-known/mctiny-relay', (route) =>
+        route.fulfill({ json: { webTransportPort: blackHole.address().port, certificateHashes } }),
+      );
     await assertAgreed(await exchange(page), stateDir, 'websocket');
     await tried;
   });
@@ -163,7 +165,9 @@ test('a Content Security Policy', async (t) => {
   const relay = `https://127.0.0.1:${port}`;
 
   await t.test("of 'self', 'wasm-unsafe-eval' and the relay is enough", async (t) => {
-    const { page } = await openSite(t, { policy: `default-src 'self' 'wasm-unsafe-eval' ${relay}` });
+    const { page } = await openSite(t, {
+      policy: `default-src 'self' 'wasm-unsafe-eval' ${relay}`,
+    });
     const result = await exchange(page, { relay, options: { certificateHashes } });
     await assertAgreed(result, backend.stateDir);
   });

@@ -193,7 +193,8 @@ test('the page, on a phone without WebTransport', async (t) => {
   const press = async (...keys) => {
     for (const key of keys) await page.keyboard.press(key);
   };
-  const selected = (name) => page.locator('.inspector h2').getByText(name, { exact: true }).waitFor();
+  const selected = (name) =>
+    page.locator('.inspector h2').getByText(name, { exact: true }).waitFor();
 
   await t.test('falls back to WebSocket, driven by the keyboard alone', async () => {
     await press('Tab', 'Tab', 'ArrowRight', 'Tab', 'Tab', 'Enter');

@@ -52,7 +52,9 @@ async function runDemo(stateDir: string, port: number, stopping: AbortSignal): P
       fingerprint: key.fingerprint,
     });
     console.log(`Open ${page.url}`);
-    console.log(`mctiny-server is on UDP port ${server.port}, behind mctiny-relay. Ctrl-C stops both.`);
+    console.log(
+      `mctiny-server is on UDP port ${server.port}, behind mctiny-relay. Ctrl-C stops both.`,
+    );
     if (!stopping.aborted) await once(stopping, 'abort');
     page.close();
   } finally {
