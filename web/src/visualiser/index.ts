@@ -28,7 +28,7 @@ export class Visualiser {
   #run = new Run([]);
   #stage: Stage = 'idle';
   #replay: Replay | undefined;
-  #frame: number | undefined;
+  #frameRequested = false;
 
   constructor(private readonly root: HTMLElement) {
     this.#replayButton.addEventListener('click', () => {
@@ -95,8 +95,10 @@ export class Visualiser {
   }
 
   #invalidate(): void {
-    this.#frame ??= requestAnimationFrame((frameMs) => {
-      this.#frame = undefined;
+    if (this.#frameRequested) return;
+    this.#frameRequested = true;
+    requestAnimationFrame((frameMs) => {
+      this.#frameRequested = false;
       this.#replay?.advance(frameMs);
       if (this.#replay?.over) this.#replay = undefined;
       this.#draw();
