@@ -1,15 +1,12 @@
 // The relay's resident memory with clients that write and never read. The upstream echoes, which is
 // the worst case: no McTiny reply is larger than its query. Needs Linux, for /proc.
-import { spawn } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import WebSocket from 'ws';
+import { startRelay } from '../support/programs.mjs';
 
-const RELAY = fileURLToPath(new URL('../../build/bin/mctiny-relay', import.meta.url));
 const DATAGRAM_BYTES = 1232;
 const MAX_OFFERED_BYTES = 32 * 2 ** 20; // for each client
 const DEADLINE_MS = 60_000;
@@ -29,12 +26,6 @@ async function residentBytes(pid) {
 async function relayedBytes(url) {
   const metrics = await (await fetch(new URL('metrics', url))).text();
   return Number(/^mctiny_relay_upstream_sent_bytes_total\S* (\d+)/m.exec(metrics)[1]);
-}
-
-async function readyLine(relay) {
-  await once(relay, 'spawn');
-  for await (const line of createInterface(relay.stdout)) return JSON.parse(line);
-  throw new Error(`${RELAY} ended before it was ready`);
 }
 
 async function open(url, sockets) {
@@ -75,19 +66,11 @@ export async function measure({ clients = 200 } = {}) {
   const upstream = createSocket('udp4');
   upstream.on('message', (datagram, peer) => upstream.send(datagram, peer.port, peer.address));
   await once(upstream.bind(0, '127.0.0.1'), 'listening');
-  const relay = spawn(
-    RELAY,
-    [
-      '--listen=127.0.0.1:0',
-      `--upstream=127.0.0.1:${upstream.address().port}`,
-      '--exit-with-stdin',
-    ],
-    { stdio: ['pipe', 'pipe', 'inherit'] },
-  );
-  const closed = new Promise((resolve) => relay.on('close', resolve));
+  let relay;
   const sockets = [];
   try {
-    const { url } = await readyLine(relay);
+    relay = await startRelay(upstream.address().port);
+    const { url } = relay;
     const before = await residentBytes(relay.pid);
     for (let i = 0; i < clients; i++) await open(url, sockets);
     sockets.forEach(writeWithoutReading);
@@ -108,8 +91,7 @@ export async function measure({ clients = 200 } = {}) {
     };
   } finally {
     for (const socket of sockets) socket.terminate();
-    relay.stdin.end();
-    await closed;
+    await relay?.stop();
     upstream.close();
   }
 }

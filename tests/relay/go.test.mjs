@@ -19,6 +19,8 @@ test('the relay passes its Go tests', () => {
 });
 
 test('the framing survives brief fuzzing', () => {
-  const output = goTest('-run=^$', '-fuzz=^FuzzFraming$', '-fuzztime=5000x', '-parallel=1', '.');
+  // Left alone, the fuzzer spends its whole budget shrinking the first new input.
+  const budget = ['-fuzztime=4000x', '-fuzzminimizetime=10x', '-parallel=1'];
+  const output = goTest('-run=^$', '-fuzz=^FuzzFraming$', ...budget, '.');
   assert.match(output, /execs: [1-9]/);
 });
