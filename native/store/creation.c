@@ -1,0 +1,157 @@
+/* Making identities, and new state directories around them. */
+#include <stdio.h>
+#include <string.h>
+
+#include "crypto/primitives.h"
+#include "crypto/secrets.h"
+#include "store/identities.h"
+#include "store/ring_files.h"
+
+static struct id_name generate(struct mct_new_identity *identity, const char *directory,
+                               void *workspace, const uint8_t seed[SEED_BYTES])
+{
+    uint8_t id[HASH_BYTES];
+    mctiny_generate_identity(identity->public_file, identity->secret_file, workspace, seed);
+    HASH(id, {identity->public_file, MCTINY_PUBLIC_KEY_BYTES});
+    HASH(identity->fingerprint, {identity->public_file, MCTINY_PUBLIC_FILE_BYTES});
+    const struct id_name name = mct_id_name(id);
+    const struct path path = mct_path(directory, PUBLIC_KEYS, name.text);
+    memcpy(identity->public_key_path, path.text, strlen(path.text) + 1);
+    return name;
+}
+
+/* The secret file goes first, so that the directory never offers a key it cannot serve. */
+static bool install(const struct mct_new_identity *identity, const char *directory,
+                    const char *name, struct mct_store_error *error)
+{
+    if (!mct_ensure_folder(directory, PUBLIC_KEYS, false, error) ||
+        !mct_ensure_folder(directory, SECRET_KEYS, true, error) ||
+        !mct_install_file(directory, SECRET_KEYS, name, identity->secret_file,
+                          sizeof identity->secret_file, true, error)) {
+        return false;
+    }
+    if (!mct_install_file(directory, PUBLIC_KEYS, name, identity->public_file,
+                          sizeof identity->public_file, false, error)) {
+        const struct path secret = mct_path(directory, SECRET_KEYS, name);
+        mct_file_erase(secret.text);
+        return false;
+    }
+    return true;
+}
+
+bool mct_store_add_identity(struct mct_new_identity *identity, const char *directory,
+                            void *workspace, const uint8_t seed[MCTINY_SEED_BYTES],
+                            struct mct_store_error *error)
+{
+    struct id_list list;
+    if (!mct_check_state_directory(directory, error) ||
+        !mct_list_identities(&list, directory, error)) {
+        return false;
+    }
+    if (list.count == MCT_MAX_IDENTITIES) {
+        return mct_store_fail(error, MCT_STORE_REFUSED, directory,
+                              "it already holds %d identities; retire one first",
+                              MCT_MAX_IDENTITIES);
+    }
+    const struct id_name name = generate(identity, directory, workspace, seed);
+    const bool added = install(identity, directory, name.text, error);
+    WIPE(identity->secret_file);
+    return added;
+}
+
+/* ---- A new directory is built beside its place and then renamed, so it is never seen in part ----
+ */
+
+static bool already_exists(const char *directory, struct mct_store_error *error)
+{
+    return mct_store_fail(error, MCT_STORE_EXISTS, directory,
+                          "it already exists; name a new directory, or add an identity to this one "
+                          "with --add");
+}
+
+static bool cannot_create(const char *directory, enum mct_file_error cause,
+                          struct mct_store_error *error)
+{
+    return mct_store_fail(error, MCT_STORE_UNWRITABLE, directory, "cannot create it: %s",
+                          cause == MCT_FILE_MISSING ? "its parent directory does not exist"
+                                                    : mct_file_error_text(cause));
+}
+
+static void erase_draft(const char *draft, const char *name)
+{
+    const struct path paths[] = {
+        mct_path(draft, SECRET_KEYS, name), mct_path(draft, SECRET_KEYS, NULL),
+        mct_path(draft, PUBLIC_KEYS, name), mct_path(draft, PUBLIC_KEYS, NULL),
+        mct_path(draft, SECRETS, NULL),
+    };
+    mct_erase_ring(draft);
+    for (size_t i = 0; i < sizeof paths / sizeof paths[0]; i++) {
+        mct_file_erase(paths[i].text);
+    }
+    mct_file_erase(draft);
+}
+
+static bool publish(const char *draft, const char *directory, struct mct_store_error *error)
+{
+    const enum mct_file_error result = mct_file_rename(draft, directory);
+    if (result == MCT_FILE_EXISTS || result == MCT_FILE_NOT_DIRECTORY) {
+        return already_exists(directory, error);
+    }
+    return result == MCT_FILE_OK || cannot_create(directory, result, error);
+}
+
+static bool build(const struct mct_new_identity *identity, const char *directory, const char *name,
+                  int64_t wall_ms, const uint8_t ring_seed[SEED_BYTES],
+                  struct mct_store_error *error)
+{
+    const int length = mct_trimmed_length(directory);
+    struct path place;
+    struct path draft;
+    snprintf(place.text, sizeof place.text, "%.*s", length, directory);
+    snprintf(draft.text, sizeof draft.text, "%.*s.%.8s.tmp", length, directory, name);
+
+    const enum mct_file_error result = mct_directory_create(draft.text, false);
+    if (result != MCT_FILE_OK) {
+        return cannot_create(directory, result, error);
+    }
+    const bool built = mct_ensure_folder(draft.text, SECRETS, true, error) &&
+                       install(identity, draft.text, name, error) &&
+                       mct_store_reseed_ring(draft.text, wall_ms, ring_seed, error) &&
+                       publish(draft.text, place.text, error);
+    if (!built) {
+        erase_draft(draft.text, name);
+    }
+    return built;
+}
+
+bool mct_store_create(struct mct_new_identity *identity, const char *directory, void *workspace,
+                      int64_t wall_ms, const uint8_t seed[MCTINY_SEED_BYTES],
+                      struct mct_store_error *error)
+{
+    if (!mct_check_directory_name(directory, error)) {
+        return false;
+    }
+    uint32_t size = 0;
+    const enum mct_file_error found = mct_file_read(directory, NULL, 0, &size);
+    if (found == MCT_FILE_DENIED || found == MCT_FILE_NOT_DIRECTORY || found == MCT_FILE_FAILED) {
+        return cannot_create(directory, found, error);
+    }
+    if (found != MCT_FILE_MISSING) {
+        return already_exists(directory, error);
+    }
+
+    /* Whoever steals the identity must learn nothing of the ring's first key. */
+    static const char label[] = "mctiny state directory";
+    struct {
+        uint8_t identity[SEED_BYTES];
+        uint8_t ring[SEED_BYTES];
+    } seeds;
+    SHAKE((uint8_t *)&seeds, sizeof seeds, {label, sizeof label - 1}, {seed, SEED_BYTES});
+
+    const struct id_name name = generate(identity, directory, workspace, seeds.identity);
+    const bool created = build(identity, directory, name.text, wall_ms, seeds.ring, error);
+    WIPE(identity->secret_file);
+    WIPE(seeds);
+    mct_wipe_stack();
+    return created;
+}

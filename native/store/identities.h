@@ -1,0 +1,23 @@
+/* The identities in a state directory, for the store's own use. */
+#ifndef MCT_IDENTITIES_H
+#define MCT_IDENTITIES_H
+
+#include "store/layout.h"
+
+struct id_list {
+    uint32_t count;
+    uint8_t ids[MCT_MAX_IDENTITIES][MCTINY_HASH_BYTES];
+};
+
+/* The name of an identity's two files. */
+struct id_name {
+    char text[2 * MCTINY_HASH_BYTES + 1];
+};
+
+struct id_name mct_id_name(const uint8_t id[MCTINY_HASH_BYTES]);
+
+/* Lists the secret keys. Files with other names, such as an editor's, are not ours to judge. */
+MCTINY_MUST_CHECK bool mct_list_identities(struct id_list *list, const char *directory,
+                                           struct mct_store_error *error);
+
+#endif

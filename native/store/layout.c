@@ -1,0 +1,139 @@
+#include "store/layout.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool is_separator(char c)
+{
+#ifdef _WIN32
+    return c == '/' || c == '\\';
+#else
+    return c == '/';
+#endif
+}
+
+int mct_trimmed_length(const char *directory)
+{
+    size_t length = strlen(directory);
+    while (length > 0 && is_separator(directory[length - 1])) {
+        length--;
+    }
+    return (int)length;
+}
+
+struct path mct_path(const char *directory, const char *folder, const char *name)
+{
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%.*s/%s%s%s", mct_trimmed_length(directory), directory,
+             folder, name ? "/" : "", name ? name : "");
+    return path;
+}
+
+struct path mct_staging_path(const char *directory, const char *name)
+{
+    char staged[80];
+    snprintf(staged, sizeof staged, "%s.tmp", name);
+    return mct_path(directory, SECRETS, staged);
+}
+
+bool mct_store_fail(struct mct_store_error *error, enum mct_store_error_kind kind, const char *path,
+                    const char *format, ...)
+{
+    int used = snprintf(error->message, sizeof error->message, "%.*s: ", MCT_PATH_BYTES, path);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message + used, sizeof error->message - (size_t)used, format, arguments);
+    va_end(arguments);
+    error->kind = kind;
+    return false;
+}
+
+bool mct_read_failed(struct mct_store_error *error, const char *path, enum mct_file_error cause)
+{
+    return mct_store_fail(error,
+                          cause == MCT_FILE_MISSING ? MCT_STORE_MISSING : MCT_STORE_UNREADABLE,
+                          path, "cannot read it: %s", mct_file_error_text(cause));
+}
+
+bool mct_write_failed(struct mct_store_error *error, const char *path, enum mct_file_error cause)
+{
+    return mct_store_fail(error, MCT_STORE_UNWRITABLE, path, "cannot write it: %s",
+                          mct_file_error_text(cause));
+}
+
+bool mct_check_directory_name(const char *directory, struct mct_store_error *error)
+{
+    if (directory[0] == '\0') {
+        return mct_store_fail(error, MCT_STORE_REFUSED, "\"\"", "a state directory needs a name");
+    }
+    if (strlen(directory) >= MCT_MAX_DIRECTORY_BYTES) {
+        return mct_store_fail(error, MCT_STORE_REFUSED, directory,
+                              "the path is longer than %d bytes", MCT_MAX_DIRECTORY_BYTES - 1);
+    }
+    return true;
+}
+
+bool mct_check_state_directory(const char *directory, struct mct_store_error *error)
+{
+    if (!mct_check_directory_name(directory, error)) {
+        return false;
+    }
+    const struct path secrets = mct_path(directory, SECRETS, NULL);
+    uint32_t size = 0;
+    const enum mct_file_error found = mct_file_read(secrets.text, NULL, 0, &size);
+    if (found == MCT_FILE_IS_DIRECTORY) {
+        return true;
+    }
+    if (found == MCT_FILE_DENIED || found == MCT_FILE_FAILED) {
+        return mct_read_failed(error, secrets.text, found);
+    }
+    const bool absent = mct_file_read(directory, NULL, 0, &size) == MCT_FILE_MISSING;
+    return mct_store_fail(error, MCT_STORE_MISSING, directory,
+                          "%s; make one with mctiny-master or mctiny keygen",
+                          absent ? "there is no such state directory"
+                                 : "it has no secret/ folder, so it is not a state directory");
+}
+
+bool mct_ensure_folder(const char *directory, const char *folder, bool secret,
+                       struct mct_store_error *error)
+{
+    const struct path path = mct_path(directory, folder, NULL);
+    const enum mct_file_error result = mct_directory_create(path.text, secret);
+    return result == MCT_FILE_OK || result == MCT_FILE_EXISTS ||
+           mct_write_failed(error, path.text, result);
+}
+
+bool mct_install_file(const char *directory, const char *folder, const char *name,
+                      const uint8_t *bytes, uint32_t length, bool secret,
+                      struct mct_store_error *error)
+{
+    const struct path staged = mct_staging_path(directory, name);
+    const struct path path = mct_path(directory, folder, name);
+    enum mct_file_error result = mct_file_create(staged.text, bytes, length, secret);
+    if (result == MCT_FILE_OK) {
+        result = mct_file_rename(staged.text, path.text);
+    }
+    if (result != MCT_FILE_OK) {
+        mct_file_erase(staged.text);
+        return mct_write_failed(error, path.text, result);
+    }
+    return true;
+}
+
+bool mct_withdraw_file(const char *directory, const char *folder, const char *name,
+                       struct mct_store_error *error)
+{
+    const struct path staged = mct_staging_path(directory, name);
+    const struct path path = mct_path(directory, folder, name);
+    mct_file_erase(staged.text);
+    enum mct_file_error result = mct_file_rename(path.text, staged.text);
+    if (result == MCT_FILE_OK) {
+        result = mct_file_erase(staged.text);
+    } else if (result != MCT_FILE_MISSING) {
+        result = mct_file_erase(path.text); /* A full disk may have no room for the new name. */
+    }
+    return result == MCT_FILE_OK || result == MCT_FILE_MISSING ||
+           mct_store_fail(error, MCT_STORE_UNWRITABLE, path.text, "cannot erase it: %s",
+                          mct_file_error_text(result));
+}

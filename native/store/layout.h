@@ -1,0 +1,53 @@
+/* Where things are in a state directory, how they are written, and how failures are worded. */
+#ifndef MCT_LAYOUT_H
+#define MCT_LAYOUT_H
+
+#include "platform/files.h"
+#include "store/store.h"
+
+#define PUBLIC_KEYS "public"
+#define SECRETS "secret"
+#define SECRET_KEYS SECRETS "/long-term-keys"
+#define COOKIE_KEYS SECRETS "/temporary-cookie-keys"
+
+struct path {
+    char text[MCT_PATH_BYTES];
+};
+
+/* "<directory>/<folder>/<name>", or without the name if it is NULL. */
+struct path mct_path(const char *directory, const char *folder, const char *name);
+
+/* Where a file called `name` waits while it is written or erased: out of every reader's way. */
+struct path mct_staging_path(const char *directory, const char *name);
+
+/* The length of a directory's name without its final separators. */
+int mct_trimmed_length(const char *directory);
+
+/* These fill in `error` and return false. */
+__attribute__((format(printf, 4, 5))) bool mct_store_fail(struct mct_store_error *error,
+                                                          enum mct_store_error_kind kind,
+                                                          const char *path, const char *format,
+                                                          ...);
+bool mct_read_failed(struct mct_store_error *error, const char *path, enum mct_file_error cause);
+bool mct_write_failed(struct mct_store_error *error, const char *path, enum mct_file_error cause);
+
+/* Every function that takes a directory from outside starts with one of these. */
+MCTINY_MUST_CHECK bool mct_check_directory_name(const char *directory,
+                                                struct mct_store_error *error);
+MCTINY_MUST_CHECK bool mct_check_state_directory(const char *directory,
+                                                 struct mct_store_error *error);
+
+/* Creates "<directory>/<folder>" unless it is there. */
+MCTINY_MUST_CHECK bool mct_ensure_folder(const char *directory, const char *folder, bool secret,
+                                         struct mct_store_error *error);
+
+/* Writes a file under its staging name and renames it into place. */
+MCTINY_MUST_CHECK bool mct_install_file(const char *directory, const char *folder, const char *name,
+                                        const uint8_t *bytes, uint32_t length, bool secret,
+                                        struct mct_store_error *error);
+
+/* Erases a file, if it is there, such that no reader finds it half erased. */
+MCTINY_MUST_CHECK bool mct_withdraw_file(const char *directory, const char *folder,
+                                         const char *name, struct mct_store_error *error);
+
+#endif
