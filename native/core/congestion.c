@@ -2,7 +2,7 @@
 
 enum {
     FIRST_WINDOW = 32,
-    MIN_WINDOW = 8,
+    MIN_WINDOW = 10,
     /* A stream has had its own slow start. This only keeps phase 2 from queueing behind phase 1. */
     STREAM_WINDOW = 512,
     /* Hosts wake late, so pacing lets them make up this much time at once. */
@@ -11,6 +11,10 @@ enum {
     QUEUE_SAMPLES = 8,
     MIN_QUEUE_DELAY = 4 * MILLISECOND,
     MAX_QUEUE_DELAY = 16 * MILLISECOND,
+    /* A round's loss, beyond the random kind, that means an overflow, and that means a clear path.
+     */
+    OVERFLOW_PERCENT = 25,
+    CLEAR_PERCENT = 6,
 };
 
 void mct_congestion_start(struct congestion *congestion, uint64_t now)
@@ -80,29 +84,42 @@ struct departure mct_congestion_sent(struct congestion *congestion, const struct
 }
 
 /* Never below what the path has just delivered, so that random loss cannot starve the exchange. */
-static void slow_down(struct congestion *congestion, const struct path *path, uint64_t now)
+static void slow_down(struct congestion *congestion, const struct path *path, uint64_t window,
+                      uint64_t now)
 {
-    uint64_t reduced = 7 * (uint64_t)mct_congestion_window(congestion, path) / 10;
-    uint64_t pipe = pipe_size(congestion, path);
-    uint64_t ceiling = mct_max(pipe, mct_min(reduced, 5 * pipe / 4 + FIRST_WINDOW));
+    uint64_t ceiling = mct_max(pipe_size(congestion, path), window);
     congestion->ceiling = (uint32_t)mct_max(ceiling, MIN_WINDOW);
     congestion->slowed_at = now;
 }
 
-static void end_round(struct congestion *congestion, const struct path *path, uint64_t now)
+static void adjust_ceiling(struct congestion *congestion, const struct path *path, uint64_t now)
 {
     uint32_t losses = congestion->round_losses;
-    uint32_t resolved = congestion->delivered - congestion->round_start + losses;
+    uint32_t loss_percent =
+        100 * losses / (congestion->delivered - congestion->round_start + losses);
     uint64_t rate = congestion->rates[congestion->round % RATE_ROUNDS];
     uint64_t rate_before = congestion->rates[(congestion->round + RATE_ROUNDS - 1) % RATE_ROUNDS];
+    bool limited = congestion->ceiling != 0 && congestion->ceiling < congestion->ramp;
+    bool queueing = queue_is_standing(congestion);
 
-    if (4 * losses > resolved && 4 * rate < 5 * rate_before) {
-        /* Sending more has only lost more: a policer, or a queue too short to show as delay. */
-        slow_down(congestion, path, now);
-    } else if (congestion->ceiling != 0 && congestion->ceiling < congestion->ramp) {
-        bool clear = !queue_is_standing(congestion) && 16 * losses <= resolved;
-        congestion->ceiling += clear ? congestion->ceiling / 8 : 1;
+    /* What is lost while the window fits the pipe is not lost to our own queue. */
+    if (limited && !queueing &&
+        congestion->ceiling <= mct_max(pipe_size(congestion, path), MIN_WINDOW)) {
+        congestion->random_loss_percent = (congestion->random_loss_percent + loss_percent) / 2;
     }
+    uint32_t usual = 5 * congestion->random_loss_percent / 4;
+    if (loss_percent > usual + OVERFLOW_PERCENT && 4 * rate < 5 * rate_before) {
+        /* Sending more has only lost more: a policer, or a queue too short to show as delay. */
+        slow_down(congestion, path, 0, now);
+    } else if (limited) {
+        bool clear = !queueing && loss_percent <= usual + CLEAR_PERCENT;
+        congestion->ceiling += 1 + (clear ? congestion->ceiling / 8 : 0);
+    }
+}
+
+static void end_round(struct congestion *congestion, const struct path *path, uint64_t now)
+{
+    adjust_ceiling(congestion, path, now);
     congestion->round++;
     congestion->round_start = congestion->delivered;
     congestion->round_losses = 0;
@@ -130,7 +147,8 @@ void mct_congestion_answered(struct congestion *congestion, const struct path *p
     *best = mct_max(*best, rate);
 
     uint64_t tolerance = mct_min(mct_max(path->min_rtt / 8, MIN_QUEUE_DELAY), MAX_QUEUE_DELAY);
-    bool delayed = now - departure->sent_at > path->min_rtt + tolerance;
+    /* A queue delays packets evenly, and jitter does not. */
+    bool delayed = now - departure->sent_at > path->min_rtt + tolerance + 3 * path->rtt_variation;
     congestion->delayed_in_a_row = delayed ? congestion->delayed_in_a_row + 1 : 0;
 }
 
@@ -143,6 +161,7 @@ void mct_congestion_lost(struct congestion *congestion, const struct path *path,
     }
     congestion->round_losses++;
     if (queue_is_standing(congestion)) {
-        slow_down(congestion, path, now);
+        slow_down(congestion, path, 7 * (uint64_t)mct_congestion_window(congestion, path) / 10,
+                  now);
     }
 }

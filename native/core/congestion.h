@@ -31,6 +31,7 @@ struct congestion {
     uint64_t rates[RATE_ROUNDS]; /* each recent round's best, in packets a second */
 
     uint32_t delayed_in_a_row;
+    uint32_t random_loss_percent;
     uint32_t ramp;    /* start-up's bound on the window */
     uint32_t ceiling; /* the bound learnt from overflows; 0 until there is one */
     uint64_t slowed_at;

@@ -151,6 +151,9 @@ bool mct_flight_next(struct mctiny_datagram *datagram, struct mctiny_event *even
     *event = (struct mctiny_event){entry->copies == 0 ? MCTINY_EVENT_SENT : MCTINY_EVENT_RESENT,
                                    number, 0};
     entry->departure = mct_congestion_sent(&flight->congestion, &flight->path, idle, now);
+    if (flight->sent == 0) {
+        flight->first_sent_at = now;
+    }
     entry->order = ++flight->sent;
     entry->copies++;
     set_state(flight, number, IN_FLIGHT);
@@ -162,38 +165,63 @@ bool mct_flight_next(struct mctiny_datagram *datagram, struct mctiny_event *even
 }
 
 /* A step was given up too early, so wait longer from now on. */
-static void allow_more_reordering(struct flight *flight)
+static void note_false_loss(struct flight *flight)
 {
     flight->reordering = mct_min(2 * reordering_allowance(flight),
                                  mct_max(flight->path.smoothed_rtt, MAX_REORDERING));
+}
+
+/*
+ * A second reply to a resent step answers its later copy. If the path has become so slow that every
+ * step is resent, this is the only sample that can say so.
+ */
+static void note_second_reply(struct flight *flight, uint64_t rtt)
+{
+    note_false_loss(flight);
+    if (rtt > flight->path.smoothed_rtt) {
+        mct_path_measure(&flight->path, rtt);
+    }
+}
+
+static void note_first_reply(struct flight *flight, const struct flight_entry *entry, uint64_t now)
+{
+    struct path *path = &flight->path;
+    uint64_t rtt = now - entry->departure.sent_at;
+    if (entry->state == DUE) {
+        note_false_loss(flight);
+    }
+    if (entry->copies == 1) {
+        mct_path_measure(path, rtt);
+    } else {
+        mct_path_guess(path, rtt, now - flight->first_sent_at);
+        /* A reply that comes too soon after a resend answers the earlier copy. */
+        if (!path->measured || 4 * rtt < 3 * path->min_rtt) {
+            return;
+        }
+        rtt = mct_max(rtt, path->smoothed_rtt);
+    }
+    if (entry->order > flight->latest_answered_order) {
+        flight->latest_answered_order = entry->order;
+        flight->latest_rtt = rtt;
+    }
 }
 
 bool mct_flight_answered(struct mctiny_event *event, struct flight *flight, uint32_t number,
                          uint32_t route, uint64_t now)
 {
     struct flight_entry *entry = &flight->entries[number];
-    if (entry->copies == 0) {
-        return false;
+    uint64_t rtt = now - entry->departure.sent_at;
+    bool sent_once = entry->copies == 1;
+    if (entry->state == ANSWERED && !sent_once) {
+        note_second_reply(flight, rtt);
     }
-    if (entry->state == DUE || (entry->state == ANSWERED && entry->copies > 1)) {
-        allow_more_reordering(flight);
-    }
-    if (entry->state == ANSWERED) {
+    if (entry->state == ANSWERED || entry->copies == 0) {
         return false;
     }
     if (mct_path_answered(&flight->path, route, now)) {
         mct_congestion_start(&flight->congestion, now);
     }
-    uint64_t rtt = now - entry->departure.sent_at;
-    bool sent_once = entry->copies == 1;
-    if (sent_once) {
-        mct_path_measure(&flight->path, rtt);
-    }
-    /* A reply that comes too soon after a resend answers the earlier copy. */
-    if (entry->order > flight->latest_answered_order && 4 * rtt >= 3 * flight->path.min_rtt) {
-        flight->latest_answered_order = entry->order;
-        flight->latest_rtt = rtt;
-    }
+    note_first_reply(flight, entry, now);
     mct_congestion_answered(&flight->congestion, &flight->path,
                             sent_once ? &entry->departure : NULL, is_block(number), now);
     set_state(flight, number, ANSWERED);

@@ -29,6 +29,7 @@ struct flight {
     uint32_t due;
     uint32_t first_due_block; /* no block before it is due */
     uint32_t sent;
+    uint64_t first_sent_at;
     uint64_t last_sent_at;
 
     uint32_t latest_answered_order;

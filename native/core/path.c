@@ -40,8 +40,7 @@ bool mct_path_answered(struct path *path, uint32_t route, uint64_t now)
     bool ends_race = path->racing && route < path->route_count;
     if (ends_race) {
         if (route != path->route) {
-            /* The smoothed estimates stay as a first guess; a wrong minimum would never recover. */
-            path->min_rtt = 0;
+            path->measured = false;
         }
         path->route = route;
         path->racing = false;
@@ -56,7 +55,8 @@ bool mct_path_answered(struct path *path, uint32_t route, uint64_t now)
 void mct_path_measure(struct path *path, uint64_t rtt)
 {
     rtt = mct_min(mct_max(rtt, 1), MAX_RTT);
-    if (path->min_rtt == 0) {
+    if (!path->measured) {
+        path->measured = true;
         path->min_rtt = rtt;
         path->smoothed_rtt = rtt;
         path->rtt_variation = rtt / 2;
@@ -66,6 +66,15 @@ void mct_path_measure(struct path *path, uint64_t rtt)
     path->min_rtt = mct_min(path->min_rtt, rtt);
     path->rtt_variation = (3 * path->rtt_variation + error) / 4;
     path->smoothed_rtt = (7 * path->smoothed_rtt + rtt) / 8;
+}
+
+void mct_path_guess(struct path *path, uint64_t at_least, uint64_t at_most)
+{
+    if (path->smoothed_rtt == 0) {
+        path->min_rtt = mct_max(at_least, 1);
+        /* A server that was merely down must not leave a timeout of many seconds behind. */
+        path->smoothed_rtt = mct_max(path->min_rtt, mct_min(at_most, MAX_BACKED_OFF_TIMEOUT));
+    }
 }
 
 uint64_t mct_path_timeout(const struct path *path, uint32_t timeouts)

@@ -18,7 +18,9 @@ struct path {
     uint32_t stalls; /* in a row */
     uint64_t silent_since;
 
-    /* All zero until the first measurement. */
+    /* All zero until the first reply. Unless `measured`, they are guesses that a sample replaces.
+     */
+    bool measured;
     uint64_t min_rtt;
     uint64_t smoothed_rtt;
     uint64_t rtt_variation;
@@ -45,6 +47,9 @@ void mct_path_address(struct mctiny_datagram *datagram, struct path *path, bool 
 bool mct_path_answered(struct path *path, uint32_t route, uint64_t now);
 
 void mct_path_measure(struct path *path, uint64_t rtt);
+
+/* For a resent packet, whose round trip lies somewhere between two bounds. */
+void mct_path_guess(struct path *path, uint64_t at_least, uint64_t at_most);
 
 /* How long to wait for a reply after `timeouts` in a row. The back-off is bounded. */
 uint64_t mct_path_timeout(const struct path *path, uint32_t timeouts);

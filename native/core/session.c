@@ -75,8 +75,7 @@ static uint64_t request_deadline(const struct pending_request *request, const st
     if (!request->active) {
         return MCTINY_NEVER;
     }
-    return request->copies == 0 ? 0
-                                : request->sent_at + mct_path_timeout(path, request->copies - 1);
+    return request->copies == 0 ? 0 : request->sent_at + mct_path_timeout(path, request->back_off);
 }
 
 static bool is_idle(const struct mctiny_session *session)
@@ -103,7 +102,7 @@ bool mctiny_session_next_query(struct mctiny_datagram *query, struct mctiny_sess
         mct_path_address(query, &session->path, is_idle(session), now);
         query->length = sizeof request->packet;
         memcpy(query->bytes, &request->packet, sizeof request->packet);
-        request->copies++;
+        request->back_off = request->copies++ == 0 ? session->back_off : request->back_off + 1;
         request->sent_at = now;
         return true;
     }
@@ -144,6 +143,18 @@ static bool consume_answer(struct mctiny_reply *reply, struct mctiny_session *se
     return true;
 }
 
+/* Karn's rule: a back-off holds until a request is answered without one, so a slow handler is
+ * learnt. */
+static void note_round_trip(struct mctiny_session *session, const struct pending_request *request,
+                            uint32_t route, uint64_t now)
+{
+    mct_path_answered(&session->path, route, now);
+    session->back_off = request->copies == 1 ? 0 : request->back_off;
+    if (request->copies == 1) {
+        mct_path_measure(&session->path, now - request->sent_at);
+    }
+}
+
 bool mctiny_session_receive(struct mctiny_reply *reply, struct mctiny_session *session,
                             const uint8_t *datagram, size_t length, uint32_t route, uint64_t now)
 {
@@ -158,10 +169,7 @@ bool mctiny_session_receive(struct mctiny_reply *reply, struct mctiny_session *s
     }
     bool answered = slot < MCTINY_MAX_REQUESTS;
     if (answered) {
-        mct_path_answered(&session->path, route, now);
-        if (session->requests[slot].copies == 1) {
-            mct_path_measure(&session->path, now - session->requests[slot].sent_at);
-        }
+        note_round_trip(session, &session->requests[slot], route, now);
         mctiny_session_cancel(session, slot);
         reply->slot = slot;
     }

@@ -10,6 +10,7 @@
 struct pending_request {
     bool active;
     uint32_t copies;
+    uint32_t back_off;
     uint64_t generation; /* of the request key that it was made with */
     uint64_t sent_at;
     uint8_t answer_key[KEY_BYTES];
@@ -24,6 +25,7 @@ struct mctiny_session {
     uint64_t generation;
     struct random random;
     struct path path;
+    uint32_t back_off; /* that new requests start with */
     struct pending_request requests[MCTINY_MAX_REQUESTS];
 };
 
