@@ -1,7 +1,15 @@
-# In WASM, JavaScript supplies files.h and nothing else here is needed.
 add_library(mctiny_platform STATIC file_errors.c hex.c)
-target_link_libraries(mctiny_platform PUBLIC mctiny_settings)
+target_link_libraries(mctiny_platform PUBLIC mctiny)
 
-if(NOT EMSCRIPTEN)
-  target_sources(mctiny_platform PRIVATE files_posix.c)
+# In WASM, JavaScript supplies files.h, and nothing else here is needed.
+if(EMSCRIPTEN)
+  return()
+endif()
+
+target_sources(mctiny_platform PRIVATE command.c net.c text.c)
+if(WIN32)
+  target_sources(mctiny_platform PRIVATE files_win32.c packets_win32.c system_win32.c)
+  target_link_libraries(mctiny_platform PUBLIC bcrypt psapi shell32 winmm ws2_32)
+else()
+  target_sources(mctiny_platform PRIVATE files_posix.c packets_posix.c system_posix.c)
 endif()

@@ -1,0 +1,119 @@
+/* mctiny-client: one exchange, and perhaps one request. */
+#include <stdlib.h>
+
+#include "client/exchange.h"
+#include "client/key_file.h"
+#include "crypto/secrets.h"
+#include "platform/command.h"
+#include "platform/system.h"
+
+/* Secret. */
+struct result {
+    uint8_t key[MCTINY_KEY_BYTES];
+    struct mctiny_peer peer;
+    uint8_t ticket[MCTINY_MAX_TICKET_BYTES];
+    size_t ticket_length;
+    struct mctiny_reply reply;
+    char output[6 * MCTINY_MAX_PAYLOAD_BYTES + 1024];
+};
+
+static double milliseconds(uint64_t microseconds)
+{
+    return (double)microseconds / 1000;
+}
+
+static bool print_json(struct result *result, const struct attempt *attempt,
+                       const struct settings *settings)
+{
+    const struct mctiny_stats *stats = &attempt->stats;
+    struct mct_text text = TEXT_IN(result->output);
+    mct_append(&text,
+               "{\"packetsSent\":%u,\"packetsReceived\":%u,\"bytesSent\":%u,\"bytesReceived\":%u,"
+               "\"retransmissions\":%u,\"keygenMs\":%.3f,\"totalMs\":%.3f,\"exchangeMs\":%.3f,"
+               "\"engine\":\"native\",\"transport\":\"udp\",\"mode\":\"%s\",\"ticket\":\"",
+               (unsigned)stats->packets_sent, (unsigned)stats->packets_received,
+               (unsigned)stats->bytes_sent, (unsigned)stats->bytes_received,
+               (unsigned)stats->retransmissions, milliseconds(attempt->keygen_us),
+               milliseconds(attempt->total_us), milliseconds(attempt->exchange_us),
+               mct_mode_name(attempt->mode));
+    mct_append_hex(&text, result->ticket, result->ticket_length);
+    if (settings->print_key) {
+        mct_append(&text, "\",\"key\":\"");
+        mct_append_hex(&text, result->key, sizeof result->key);
+    }
+    mct_append(&text, "\"");
+    if (settings->request) {
+        mct_append(&text, ",\"reply\":");
+        mct_append_json(&text, result->reply.payload, result->reply.length);
+    }
+    mct_append(&text, "}\n");
+    return mct_print(&text);
+}
+
+static bool print_plain(struct result *result, const struct attempt *attempt,
+                        const struct settings *settings)
+{
+    const struct mct_address_text server =
+        mct_describe_address(&attempt->routes.addresses[attempt->stats.route]);
+    mct_note("agreed a %s key with %s in %.0f ms: %u packets, %u resent",
+             mct_mode_name(attempt->mode), server.endpoint, milliseconds(attempt->total_us),
+             (unsigned)attempt->stats.packets_received, (unsigned)attempt->stats.retransmissions);
+
+    struct mct_text text = TEXT_IN(result->output);
+    if (settings->print_key) {
+        mct_append_hex(&text, result->key, sizeof result->key);
+        mct_append(&text, "\n");
+    }
+    if (settings->request) {
+        /* A server's reply must not be able to steer the user's terminal. */
+        const bool on_terminal = mct_is_terminal(MCT_STDOUT);
+        for (uint32_t i = 0; i < result->reply.length; i++) {
+            const uint8_t byte = result->reply.payload[i];
+            const bool control = byte < ' ' && byte != '\n' && byte != '\t';
+            mct_append(&text, "%c", on_terminal && control ? '?' : byte);
+        }
+        mct_append(&text, "\n");
+    }
+    return mct_print(&text);
+}
+
+static bool use_session(struct mctiny_session *session, struct attempt *attempt,
+                        const struct settings *settings)
+{
+    struct result result;
+    mctiny_session_key(result.key, &result.peer, session);
+    result.ticket_length = mctiny_session_ticket(result.ticket, session);
+    const bool done = (!settings->request ||
+                       mct_run_request(&result.reply, session, attempt, settings->request)) &&
+                      (settings->json ? print_json : print_plain)(&result, attempt, settings);
+    WIPE(result);
+    return done;
+}
+
+static bool run(const struct settings *settings)
+{
+    static struct mctiny_server_key server_key;
+    struct attempt attempt = {
+        .timeout_seconds = settings->timeout_seconds,
+        .started_us = mct_steady_us(),
+    };
+    if (!mct_load_server_key(&server_key, &attempt.mode, settings) ||
+        !mct_open_routes(&attempt.routes, settings)) {
+        return false;
+    }
+    struct mctiny_session *session = malloc(mctiny_session_bytes());
+    if (!session) {
+        return mct_fail("there is not enough memory");
+    }
+    const bool done = mct_run_exchange(session, &attempt, &server_key) &&
+                      use_session(session, &attempt, settings);
+    mctiny_wipe(session, mctiny_session_bytes());
+    free(session);
+    return done;
+}
+
+int main(int argc, char **argv)
+{
+    const struct settings settings = mct_read_client_settings(argc, argv);
+    return run(&settings) ? EXIT_SUCCESS : EXIT_FAILED;
+}

@@ -1,0 +1,34 @@
+/* The client's sockets: one route for each of the server's addresses. Any network error is loss. */
+#ifndef MCT_ROUTES_H
+#define MCT_ROUTES_H
+
+#include "client/settings.h"
+#include "platform/net.h"
+
+struct routes {
+    uint32_t count;
+    struct mct_address addresses[MCTINY_MAX_ROUTES];
+    /* Route r sends on socket 2r. Socket 2r + 1 is its last one, where replies may still arrive. */
+    mct_socket sockets[2 * MCTINY_MAX_ROUTES];
+    uint32_t next_polled;
+    char description[512]; /* the addresses, for messages */
+};
+
+struct arrival {
+    uint32_t route;
+    uint32_t length;
+    uint8_t bytes[MCTINY_MAX_DATAGRAM_BYTES + 1];
+};
+
+/* Succeeds if any address is usable. */
+MCTINY_MUST_CHECK bool mct_open_routes(struct routes *routes, const struct settings *settings);
+
+void mct_send_query(struct routes *routes, const struct mctiny_datagram *query);
+
+/* Returns false when nothing is waiting. */
+MCTINY_MUST_CHECK bool mct_next_arrival(struct arrival *arrival, struct routes *routes);
+
+/* Waits for a datagram, until a time on mct_steady_us() at the latest. */
+void mct_await_arrival(const struct routes *routes, uint64_t until_us);
+
+#endif

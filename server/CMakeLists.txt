@@ -1,0 +1,7 @@
+add_executable(mctiny-master master.c)
+add_executable(mctiny-rotate rotate.c)
+add_executable(mctiny-server check.c keys.c metrics.c report.c server.c settings.c worker.c)
+
+foreach(program mctiny-master mctiny-rotate mctiny-server)
+  target_link_libraries(${program} PRIVATE mctiny_store)
+endforeach()

@@ -1,0 +1,92 @@
+/* mctiny-master: creates a state directory, and adds and retires its identities. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "crypto/secrets.h"
+#include "platform/command.h"
+#include "platform/system.h"
+#include "store/store.h"
+
+static const char help[] =
+    "Creates the state directory DIR with a new hybrid identity, and prints the path of its "
+    "public\n"
+    "key and the fingerprint that clients pin. A running server notices changes within a "
+    "second.\n\n"
+    "  --add                   Add an identity to an existing DIR.\n"
+    "  --retire ID             Erase the identity with this file name or fingerprint.\n"
+    "  --json                  Print one JSON object.\n";
+
+static bool print_identity(const struct mct_new_identity *identity, bool json)
+{
+    char output[6 * MCT_PATH_BYTES + 256];
+    struct mct_text text = TEXT_IN(output);
+    if (json) {
+        mct_append(&text, "{\"fingerprint\":\"");
+        mct_append_hex(&text, identity->fingerprint, MCTINY_HASH_BYTES);
+        mct_append(&text, "\",\"publicKeyPath\":");
+        mct_append_json(&text, identity->public_key_path, strlen(identity->public_key_path));
+        mct_append(&text, "}\n");
+    } else {
+        mct_append(&text, "public key:  %s\nfingerprint: ", identity->public_key_path);
+        mct_append_hex(&text, identity->fingerprint, MCTINY_HASH_BYTES);
+        mct_append(&text, "\n");
+    }
+    return mct_print(&text);
+}
+
+static bool make_identity(const char *directory, bool add, bool json)
+{
+    static struct mct_new_identity identity;
+    struct mct_store_error error;
+    uint8_t seed[MCTINY_SEED_BYTES];
+    if (!mct_random_seed(seed)) {
+        return mct_fail(NO_RANDOMNESS);
+    }
+    void *workspace = malloc(mctiny_keygen_workspace_bytes());
+    if (!workspace) {
+        WIPE(seed);
+        return mct_fail("there is not enough memory");
+    }
+    const bool made =
+        add ? mct_store_add_identity(&identity, directory, workspace, seed, &error)
+            : mct_store_create(&identity, directory, workspace, mct_wall_ms(), seed, &error);
+    WIPE(seed);
+    free(workspace);
+    return made ? print_identity(&identity, json) : mct_fail("%s", error.message);
+}
+
+static bool retire_identity(const char *directory, const char *name)
+{
+    uint8_t id[MCTINY_HASH_BYTES];
+    struct mct_store_error error;
+    if (mctiny_read_fingerprint(id, name, strlen(name)) != MCTINY_OK) {
+        mct_bad_usage("--retire needs an id or a fingerprint, 64 hex digits, not \"%s\"", name);
+    }
+    return mct_store_retire_identity(directory, id, &error) || mct_fail("%s", error.message);
+}
+
+int main(int argc, char **argv)
+{
+    bool add = false;
+    bool json = false;
+    const char *retired = NULL;
+    const struct mct_option options[] = {
+        {"--add", .flag = &add},
+        {"--retire", .value = &retired},
+        {"--json", .flag = &json},
+        {0},
+    };
+    const struct mct_command command = {"mctiny-master", "[--add | --retire ID] [--json] DIR", help,
+                                        options};
+    const struct mct_arguments arguments = mct_start_command(&command, argc, argv);
+    if (arguments.count != 1) {
+        mct_bad_usage("name one state directory");
+    }
+    if (retired && add) {
+        mct_bad_usage("--add and --retire do not go together");
+    }
+    const char *directory = arguments.values[0];
+    const bool done =
+        retired ? retire_identity(directory, retired) : make_identity(directory, add, json);
+    return done ? EXIT_SUCCESS : EXIT_FAILED;
+}

@@ -1,0 +1,15 @@
+/* The server's counters and key status, in two formats. Neither holds key material. */
+#ifndef MCT_REPORT_H
+#define MCT_REPORT_H
+
+#include "platform/text.h"
+#include "worker.h"
+
+enum { REPORT_BYTES = 4096 };
+
+void mct_report_prometheus(struct mct_text *text, struct server *server);
+
+/* One line. */
+void mct_report_json(struct mct_text *text, struct server *server);
+
+#endif
