@@ -151,7 +151,7 @@ static bool is_wildcard(const struct mct_address *address)
 
 static bool bind_udp(mct_socket socket, struct mct_address *address)
 {
-    return (!is_wildcard(address) || mct_report_queried_address(socket, family_of(address))) &&
+    return mct_prepare_for_packets(socket, family_of(address), is_wildcard(address)) &&
            bind_socket(socket, address);
 }
 

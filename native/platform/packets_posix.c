@@ -32,8 +32,11 @@ static int sendmmsg(int socket, struct mmsghdr *messages, unsigned count, int fl
 
 #endif
 
-bool mct_report_queried_address(mct_socket socket, int family)
+bool mct_prepare_for_packets(mct_socket socket, int family, bool wildcard)
 {
+    if (!wildcard) {
+        return true;
+    }
     return family == AF_INET6 ? set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1)
                               : set_option(socket, IPPROTO_IP, IP_PKTINFO, 1);
 }

@@ -36,7 +36,7 @@ static inline bool would_block(void)
 #endif
 }
 
-/* Makes the socket report the address at which each datagram was queried. */
-bool mct_report_queried_address(mct_socket socket, int family);
+/* At a wildcard address, the socket must report where each datagram was sent. */
+bool mct_prepare_for_packets(mct_socket socket, int family, bool wildcard);
 
 #endif

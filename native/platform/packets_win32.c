@@ -1,0 +1,72 @@
+/* A listening socket's packets on Winsock, one system call each. */
+#include "platform/sockets.h"
+
+/* Winsock hands this function out only through a socket. Every UDP socket gives the same one. */
+static LPFN_WSARECVMSG receive_message;
+
+bool mct_prepare_for_packets(mct_socket socket, int family, bool wildcard)
+{
+    GUID name = WSAID_WSARECVMSG;
+    DWORD length = 0;
+    if (WSAIoctl((SOCKET)socket, SIO_GET_EXTENSION_FUNCTION_POINTER, &name, sizeof name,
+                 &receive_message, sizeof receive_message, &length, NULL, NULL) != 0) {
+        return false;
+    }
+    if (!wildcard) {
+        return true;
+    }
+    /* A dual-stack socket reports on IPv4 datagrams with the IPv4 option. */
+    const bool ipv4 = set_option(socket, IPPROTO_IP, IP_PKTINFO, 1);
+    return family == AF_INET6 ? set_option(socket, IPPROTO_IPV6, IPV6_PKTINFO, 1) : ipv4;
+}
+
+static WSAMSG message_for(struct mct_packet *packet, WSABUF *data)
+{
+    *data = (WSABUF){packet->length, (char *)packet->bytes};
+    return (WSAMSG){
+        .name = (struct sockaddr *)packet->peer.bytes,
+        .namelen = (int)packet->peer.length,
+        .lpBuffers = data,
+        .dwBufferCount = 1,
+        .Control = {packet->control_length,
+                    packet->control_length ? (char *)packet->control : NULL},
+    };
+}
+
+/* The report of the queried address, sent back as it is, sets the reply's source. */
+size_t mct_receive_packets(mct_socket socket, struct mct_packet packets[MCT_BATCH_PACKETS])
+{
+    size_t count = 0;
+    for (int attempt = 0; attempt < MCT_BATCH_PACKETS; attempt++) {
+        struct mct_packet *packet = &packets[count];
+        packet->peer.length = sizeof packet->peer.bytes;
+        packet->control_length = sizeof packet->control;
+        packet->length = sizeof packet->bytes;
+        WSABUF data;
+        WSAMSG message = message_for(packet, &data);
+        DWORD length = 0;
+        if (receive_message((SOCKET)socket, &message, &length, NULL, NULL) == 0) {
+            packet->peer.length = (uint32_t)message.namelen;
+            packet->control_length = message.Control.len;
+            packet->length = length;
+            count++;
+        } else if (WSAGetLastError() == WSAEMSGSIZE) {
+            count++; /* Its length marks it as too long. */
+        } else if (would_block()) {
+            break;
+        } /* Anything else is news of an earlier reply that found no listener. */
+    }
+    return count;
+}
+
+size_t mct_return_packets(mct_socket socket, struct mct_packet *packets, size_t count)
+{
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++) {
+        WSABUF data;
+        WSAMSG message = message_for(&packets[i], &data);
+        DWORD sent = 0;
+        failed += data.len > 0 && WSASendMsg((SOCKET)socket, &message, 0, &sent, NULL, NULL) != 0;
+    }
+    return failed;
+}
