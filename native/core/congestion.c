@@ -34,14 +34,19 @@ static bool queue_is_standing(const struct congestion *congestion)
     return congestion->delayed_in_a_row >= QUEUE_SAMPLES;
 }
 
-/* The packets that the path holds without queueing any. */
-static uint64_t pipe_size(const struct congestion *congestion, const struct path *path)
+static uint64_t best_rate(const struct congestion *congestion)
 {
     uint64_t rate = 0;
     for (size_t i = 0; i < RATE_ROUNDS; i++) {
         rate = mct_max(rate, congestion->rates[i]);
     }
-    return rate * path->min_rtt / SECOND;
+    return rate;
+}
+
+/* The packets that the path holds without queueing any. */
+static uint64_t pipe_size(const struct congestion *congestion, const struct path *path)
+{
+    return best_rate(congestion) * path->min_rtt / SECOND;
 }
 
 uint32_t mct_congestion_window(const struct congestion *congestion, const struct path *path)
@@ -95,8 +100,8 @@ static void slow_down(struct congestion *congestion, const struct path *path, ui
 static void adjust_ceiling(struct congestion *congestion, const struct path *path, uint64_t now)
 {
     uint32_t losses = congestion->round_losses;
-    uint32_t loss_percent =
-        100 * losses / (congestion->delivered - congestion->round_start + losses);
+    uint32_t resolved = congestion->delivered - congestion->round_start + losses;
+    uint32_t loss_percent = 100 * losses / resolved;
     uint64_t rate = congestion->rates[congestion->round % RATE_ROUNDS];
     uint64_t rate_before = congestion->rates[(congestion->round + RATE_ROUNDS - 1) % RATE_ROUNDS];
     bool limited = congestion->ceiling != 0 && congestion->ceiling < congestion->ramp;
@@ -104,13 +109,15 @@ static void adjust_ceiling(struct congestion *congestion, const struct path *pat
 
     /* What is lost while the window fits the pipe is not lost to our own queue. */
     if (limited && !queueing &&
-        congestion->ceiling <= mct_max(pipe_size(congestion, path), MIN_WINDOW)) {
+        congestion->ceiling <=
+            mct_max(best_rate(congestion) * path->smoothed_rtt / SECOND, MIN_WINDOW)) {
         congestion->random_loss_percent = (congestion->random_loss_percent + loss_percent) / 2;
     }
     uint32_t usual = 5 * congestion->random_loss_percent / 4;
-    if (loss_percent > usual + OVERFLOW_PERCENT && 4 * rate < 5 * rate_before) {
+    if (resolved >= FIRST_WINDOW && loss_percent > usual + OVERFLOW_PERCENT &&
+        4 * rate < 5 * rate_before) {
         /* Sending more has only lost more: a policer, or a queue too short to show as delay. */
-        slow_down(congestion, path, 0, now);
+        slow_down(congestion, path, queueing ? 0 : rate * path->smoothed_rtt / SECOND, now);
     } else if (limited) {
         bool clear = !queueing && loss_percent <= usual + CLEAR_PERCENT;
         congestion->ceiling += 1 + (clear ? congestion->ceiling / 8 : 0);

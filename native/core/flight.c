@@ -2,9 +2,8 @@
 
 enum {
     LIST = STEP_NUMBERS,
-    /* The first timeout resends a whole tail; later ones only test whether the path is back. */
-    FIRST_PROBES = 8,
-    LATER_PROBES = 2,
+    /* A timeout resends this many: a whole tail, or enough to learn that the path is back. */
+    PROBES = 8,
     MIN_REORDERING = MILLISECOND,
     MAX_REORDERING = 20 * MILLISECOND, /* or a round trip, if that is longer */
 };
@@ -100,8 +99,8 @@ static void detect_losses(struct flight *flight, uint64_t now)
         set_state(flight, lost, DUE);
     }
     if (flight->probes == 0 && timeout_deadline(flight) <= now) {
-        uint32_t probes = flight->timeouts++ == 0 ? FIRST_PROBES : LATER_PROBES;
-        for (; flight->probes < probes && flight->in_flight > 0; flight->probes++) {
+        flight->timeouts++;
+        for (; flight->probes < PROBES && flight->in_flight > 0; flight->probes++) {
             set_state(flight, oldest_in_flight(flight), DUE);
         }
         mct_path_timed_out(&flight->path, now);
@@ -200,7 +199,7 @@ static void note_first_reply(struct flight *flight, const struct flight_entry *e
         }
         rtt = mct_max(rtt, path->smoothed_rtt);
     }
-    if (entry->order > flight->latest_answered_order) {
+    if (entry->order >= flight->latest_answered_order) {
         flight->latest_answered_order = entry->order;
         flight->latest_rtt = rtt;
     }
@@ -219,7 +218,9 @@ bool mct_flight_answered(struct mctiny_event *event, struct flight *flight, uint
         return false;
     }
     if (mct_path_answered(&flight->path, route, now)) {
+        /* A new path: measure it afresh, and expect nothing more from the old one. */
         mct_congestion_start(&flight->congestion, now);
+        flight->latest_answered_order = entry->order;
     }
     note_first_reply(flight, entry, now);
     mct_congestion_answered(&flight->congestion, &flight->path,

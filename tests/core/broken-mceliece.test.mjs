@@ -34,7 +34,7 @@ function intercept({ onQuery, onReply }) {
     const returned = onReply ? onReply(step, reply, queries) : reply;
     return returned && spec.resealReply(answer, returned, S);
   };
-  return { client, queries, ...world.run(client, { serve, limitMs: 5000 }) };
+  return { ...world.run(client, { serve, limitMs: 5000 }), client, queries };
 }
 
 /** The final reply of someone who believes that the master key has these inputs. */
