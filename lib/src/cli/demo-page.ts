@@ -58,7 +58,7 @@ function listenError(port: number, cause: unknown): Error {
   const busy = (cause as NodeJS.ErrnoException).code === 'EADDRINUSE';
   const problem = busy ? 'is in use' : `cannot be used (${messageOf(cause)})`;
   const remedy = 'Choose another with --port, or pass --port 0 for any free one.';
-  return new Error(`Port ${port} ${problem}. ${remedy}`, { cause });
+  return new Error(`Port ${port} ${problem}. ${remedy}`);
 }
 
 export async function serveDemoPage(options: DemoPageOptions): Promise<DemoPage> {

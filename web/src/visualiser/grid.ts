@@ -60,7 +60,7 @@ export class Grid {
     const bands = pieces.map((piece, i) =>
       this.#group('band', [...blocks.slice(i * perPiece, (i + 1) * perPiece), piece]),
     );
-    const caption = `The one-time public key: ${blocks.length / BLOCKS_PER_ROW} × ${BLOCKS_PER_ROW} blocks of one packet each, above the ${pieces.length} pieces that they add up to`;
+    const caption = `The one-time public key: ${blocks.length / BLOCKS_PER_ROW} × ${BLOCKS_PER_ROW} blocks, one to a packet. Below them, the ciphertext in ${pieces.length} pieces.`;
     this.element.replaceChildren(
       html(
         'div',

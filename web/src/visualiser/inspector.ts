@@ -2,7 +2,7 @@ import type { PacketLayout, Step } from '../../../lib/src/types.js';
 import { html, setText } from '../dom.js';
 import { formatCount, formatDuration } from '../format.js';
 import type { Packet } from './run.js';
-import { STATE_NAMES, stepName } from './wording.js';
+import { PACKET_NOTES, STATE_NAMES, stepName } from './wording.js';
 
 function history({ state, sends, roundTripMs }: Packet): string {
   if (sends > 1) return `${STATE_NAMES[state]}, sent ${sends} times`;
@@ -34,6 +34,7 @@ export class Inspector {
   readonly #name = html('h2', {}, 'Packet');
   readonly #history = html('span', { class: 'packet-history' });
   readonly #layouts = html('div', { class: 'layouts' });
+  readonly #note = html('p', { class: 'packet-note' });
   readonly element = html(
     'section',
     { class: 'panel inspector', 'aria-label': 'Selected packet' },
@@ -50,6 +51,7 @@ export class Inspector {
       ),
     ),
     this.#layouts,
+    this.#note,
   );
   #shown: Step | undefined;
 
@@ -59,6 +61,7 @@ export class Inspector {
     if (packet.step === this.#shown) return;
     const { query, reply } = (this.#shown = packet.step);
     setText(this.#name, stepName(packet.step));
+    setText(this.#note, PACKET_NOTES[packet.step.kind]);
     this.#layouts.replaceChildren(
       describe('Query', query, query.bytes),
       describe('Reply', reply, query.bytes),

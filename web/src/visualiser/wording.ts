@@ -33,6 +33,23 @@ export const PHASES = [
   },
 ];
 
+export const PACKET_NOTES: Record<Step['kind'], string> = {
+  hello:
+    'Cookie C0 is the server’s whole memory of this client, sealed so that only the server can read it. The client carries it in every later query.',
+  block:
+    'The server recovers its secret error from cookie C0, and multiplies the block by it. The 13 bits that result go back inside the block cookie.',
+  piece:
+    'The server opens the cookies of 7 rows of blocks, adds them up with a part of its error, and returns 91 bits of the ciphertext.',
+  // Its fields fill the panel, and its phase's sentence says it all.
+  final: '',
+  'mlkem-key':
+    'Fetches half of a one-time ML-KEM key, which the server derives from cookie C0. The padding keeps the query as large as its reply.',
+  'mlkem-one-time':
+    'This secret keeps the session confidential even if McEliece is broken. The server hands it back in a cookie, and forgets it.',
+  'mlkem-static':
+    'A secret for the server’s long-term ML-KEM key. It authenticates the server even if McEliece is broken.',
+};
+
 export function stepName({ kind, index }: Step): string {
   switch (kind) {
     case 'hello':
