@@ -68,6 +68,15 @@ test("Vite's development server", async (t) => {
   await assertWorks(t, server.resolvedUrls.local[0]);
 });
 
+test("the layout of Vite's development server before version 8", async (t) => {
+  const moved = '/node_modules/.vite/deps/mctiny.js';
+  await assertBuildWorks(t, app, {
+    [moved]: readFileSync(join(app, 'node_modules/mctiny/dist/mctiny.mjs')),
+    '/src/index.js': readFileSync(join(app, 'src/index.js'), 'utf8').replace('mctiny', moved),
+    '/server-key': backend.serverKey,
+  });
+});
+
 test('a Vite build', async (t) => {
   await vite.build({ root: app, logLevel: 'error' });
   await assertBuildWorks(t, join(app, 'dist'));

@@ -4,8 +4,12 @@ import { Rpc } from '../rpc.js';
 import { loadError } from './load-error.js';
 import { type PageMethods, portOf, type WorkerMethods } from './messages.js';
 
-const wasmUrl = (): URL => new URL('./mctiny.wasm', import.meta.url);
-const workerUrl = (): URL => new URL('./mctiny-worker.js', import.meta.url);
+/** Before version 8, Vite's development server moves this module but leaves its files behind. */
+const inPackage = (url: URL): URL =>
+  new URL(url.href.replace('/node_modules/.vite/deps/', '/node_modules/mctiny/dist/'));
+
+const wasmUrl = (): URL => inPackage(new URL('./mctiny.wasm', import.meta.url));
+const workerUrl = (): URL => inPackage(new URL('./mctiny-worker.js', import.meta.url));
 
 const WASM_MAGIC = '\0asm';
 const LOAD_TIMEOUT_MS = 60_000;

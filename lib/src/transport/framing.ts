@@ -10,12 +10,17 @@ export interface RelayError {
 }
 
 export function frame(datagrams: readonly Uint8Array[]): Bytes {
-  return concatenate(
-    datagrams.flatMap((datagram) => [
-      Uint8Array.of(datagram.length >> 8, datagram.length),
-      datagram,
-    ]),
+  const frames = new Uint8Array(
+    datagrams.reduce((sum, { length }) => sum + HEADER_BYTES + length, 0),
   );
+  let at = 0;
+  for (const datagram of datagrams) {
+    frames[at++] = datagram.length >> 8;
+    frames[at++] = datagram.length;
+    frames.set(datagram, at);
+    at += datagram.length;
+  }
+  return frames;
 }
 
 function parseError(body: Uint8Array): RelayError {

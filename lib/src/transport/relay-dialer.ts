@@ -86,6 +86,7 @@ export function dialRelay(
   };
   const deadline = setTimeout(giveUp, DIAL_TIMEOUT_MS);
   let headStart: ReturnType<typeof setTimeout> | undefined;
+  if (signal.aborted) giveUp();
   signal.addEventListener('abort', giveUp);
 
   return new Promise<Stream>((resolve, reject) => {
