@@ -1,0 +1,17 @@
+import { test } from 'node:test';
+import { floodWithFirstQueries, floodWithJunk } from '../programs/floods.mjs';
+import { exchangeBehindNginx } from '../programs/replicas.mjs';
+
+const limit = { timeout: 600_000 };
+
+test('a million bad datagrams and 10,000 abandoned exchanges leave no trace', limit, (t) =>
+  floodWithJunk(t, { datagrams: 1_000_000, abandoned: 10_000 }),
+);
+
+test('twenty exchanges under way finish in a flood of first queries', limit, (t) =>
+  floodWithFirstQueries(t, { exchanges: 20 }),
+);
+
+test('100 of 100 exchanges finish behind nginx while keys rotate and a replica dies', limit, (t) =>
+  exchangeBehindNginx(t, { exchanges: 100 }),
+);
