@@ -243,6 +243,10 @@ bool mct_read_ring(struct stored_ring *stored, const char *directory, struct mct
     const bool read = take_steady_snapshot(&files, stored->digest, directory, error) &&
                       interpret(stored, &files, directory, error);
     WIPE(files);
+    if (stored->ring.present == 0) {
+        /* All ways of having no ring are alike, so a first write that fails is tried again. */
+        memset(stored->digest, 0xff, sizeof stored->digest);
+    }
     return read;
 }
 

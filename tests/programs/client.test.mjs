@@ -4,10 +4,11 @@ import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { output, run, temporaryFolder } from '../support/programs.mjs';
+import { closedPort } from '../support/proxy.mjs';
 import { faults } from './faults.mjs';
 import { CLIENT, MINUTE, assertFails, exchange, freshState, secretKeyPath } from './harness.mjs';
 import { tryExchange, until, watchServer } from './harness.mjs';
-import { freePort, openMiddlebox } from './middlebox.mjs';
+import { openMiddlebox } from './middlebox.mjs';
 
 async function setUp(t) {
   const state = await freshState();
@@ -116,8 +117,12 @@ describe('mctiny-client', { concurrency: 3 }, () => {
 
   test('a closed port or another key gives a timeout that offers both causes', async (t) => {
     const { state, port } = await setUp(t);
-    const closed = await freePort();
-    assertFails(await tryExchange(state, closed, '--timeout=0.5'), `127.0.0.1:${closed}`, /unreachable.*another key/);
+    const closed = await closedPort();
+    assertFails(
+      await tryExchange(state, closed, '--timeout=0.5'),
+      `127.0.0.1:${closed}`,
+      /unreachable.*another key/,
+    );
     const key = readFileSync(state.publicKeyPath);
     randomBytes(16).copy(key);
     const other = keyFile(key.subarray(0, 1_047_319));
@@ -137,7 +142,7 @@ describe('mctiny-client', { concurrency: 3 }, () => {
   });
 
   test('waits out a port that is closed at first', async (t) => {
-    const [state, port, machine] = [await freshState(), await freePort(), faults()];
+    const [state, port, machine] = [await freshState(), await closedPort(), faults()];
     const finished = output(CLIENT, [state.publicKeyPath, '127.0.0.1', String(port)], machine);
     await until(() => machine.get('randomCalls') === 3);
     await watchServer(t, state.stateDir, { port });
@@ -152,6 +157,9 @@ describe('mctiny-client', { concurrency: 3 }, () => {
       return index < 300 && port;
     });
     const args = [state.publicKeyPath, '127.0.0.1', String(box.port), '--timeout', '600'];
-    assertFails(await run(CLIENT, args, machine), /timed out after 600 s with replies to \d+ of 975/);
+    assertFails(
+      await run(CLIENT, args, machine),
+      /timed out after 600 s with replies to \d+ of 975/,
+    );
   });
 });

@@ -63,7 +63,11 @@ async function abandonExchanges(t, port, serverKey, count) {
   assert.deepEqual(middle.subarray(0, 32), Buffer.from(hash(serverKey.subarray(0, 1_047_319))));
   for (let i = 0; i < count; i++) {
     const nonce = randomFillSync(Buffer.alloc(24), 0, 22);
-    client.hello = Buffer.concat([seal(Buffer.alloc(512), nonce, client.transportKey), middle, nonce]);
+    client.hello = Buffer.concat([
+      seal(Buffer.alloc(512), nonce, client.transportKey),
+      middle,
+      nonce,
+    ]);
     client.results = [[], [], [], []];
     for (const phase of [0, 1]) {
       const query = client.query({ phase, index: 0 });

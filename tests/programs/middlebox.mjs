@@ -10,15 +10,6 @@ export async function openSocket(t, host = '127.0.0.1') {
   return socket;
 }
 
-/** A port on which nothing listens. */
-export async function freePort() {
-  const socket = createSocket('udp4').bind(0, '127.0.0.1');
-  await once(socket, 'listening');
-  const { port } = socket.address();
-  await once(socket.close(), 'close');
-  return port;
-}
-
 /** For one client at a time. `steer(packet, index, sourcePort)` gives a server's port, or nothing. */
 export async function openMiddlebox(t, steer) {
   const [front, back] = [await openSocket(t), await openSocket(t)];

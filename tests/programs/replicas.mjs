@@ -6,12 +6,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ROOT, temporaryFolder } from '../support/programs.mjs';
+import { closedPort } from '../support/proxy.mjs';
 import { faults } from './faults.mjs';
-import { MINUTE, copyOf, exchange, freshState, watchServer } from './harness.mjs';
-import { freePort, openSocket } from './middlebox.mjs';
+import { MINUTE, copyOf, exchange, freshState, until, watchServer } from './harness.mjs';
+import { openSocket } from './middlebox.mjs';
 
 async function startNginx(t, replicas) {
-  const [folder, port] = [temporaryFolder(), await freePort()];
+  const [folder, port] = [temporaryFolder(), await closedPort()];
   const stream = readFileSync(join(ROOT, 'server/deploy/nginx-stream.conf'), 'utf8')
     .replace(/10\.0\.0\.1(\d):4433/g, (_, number) => `127.0.0.1:${replicas[number - 1].port}`)
     .replace('listen 4433', `listen 127.0.0.1:${port}`);
@@ -34,6 +35,7 @@ export async function exchangeBehindNginx(t, { exchanges }) {
   );
   const port = await startNginx(t, replicas);
   const blocks = (replica) => replica.metric('answered_total{phase="1"}');
+  const slot = (replica) => replica.metric('cookie_key_slot');
 
   await exchange(state, port);
   for (const replica of replicas) assert.ok((await blocks(replica)) >= 300, 'uneven spread');
@@ -49,13 +51,17 @@ export async function exchangeBehindNginx(t, { exchanges }) {
   for (let done = 0; done < exchanges; done += 2) {
     const pair = Promise.all([0, 1].map(() => exchange(state, port, '--request', 'ping')));
     if (done === 2 * Math.floor(exchanges / 4)) await replicas[0].stop('SIGKILL');
+    const before = await slot(replicas[1]);
     machine.pass(MINUTE);
     minutes++;
     for (const stats of await pair) {
       assert.equal(stats.reply, 'ping');
       resent += stats.retransmissions;
     }
-    for (const replica of replicas.slice(1)) await replica.reaches('cookie_key_slot', minutes % 8);
+    await until(async () => {
+      const [one, other] = await Promise.all(replicas.slice(1).map(slot));
+      return one !== before && one === other;
+    });
   }
   t.diagnostic(`${exchanges} of ${exchanges} finished over ${minutes} rotations; ${resent} resent`);
 }

@@ -146,6 +146,17 @@ describe('the schedule', { concurrency: 4 }, () => {
     });
   }
 
+  test('a new ring that does not fit on the disk is written once there is room', async (t) => {
+    const { stateDir } = await freshState();
+    for (const name of [0, 'latest']) fs.rmSync(ringPath(stateDir, name));
+    const machine = faults({ fullAt: 1 });
+    const server = await watchServer(t, stateDir, machine);
+    await until(() => server.log.length > 0);
+    machine.set({ fullAt: 0 });
+    await server.reaches('state_directory_ok', 1);
+    assert.equal(cookieKeysOnDisk(stateDir).length, 1);
+  });
+
   test('a ring that breaks under a server is kept in memory until it is reseeded', async (t) => {
     const state = await setUp(t);
     fs.truncateSync(ringPath(state.stateDir, 0), 1);

@@ -5,8 +5,9 @@ import { connect } from 'node:net';
 import { describe, test } from 'node:test';
 import { Client } from '../peer/protocol.mjs';
 import { output, rotate, run } from '../support/programs.mjs';
+import { faults } from './faults.mjs';
 import { CLIENT, MASTER, SERVER, assertFails, exchange, freshState } from './harness.mjs';
-import { secretKeyPath, tryExchange, until, watchServer } from './harness.mjs';
+import { secretKeyPath, until, watchServer } from './harness.mjs';
 import { openMiddlebox, openSocket } from './middlebox.mjs';
 
 async function setUp(t, options) {
@@ -55,7 +56,14 @@ describe('mctiny-server', { concurrency: 3 }, () => {
     await until(() => server.events.at(-1).dropped?.malformed && server.events.at(-1).ring.latest);
     const { answered, dropped, ring, residentBytes } = server.events.at(-1);
     const metrics = await server.metrics();
-    for (const [phase, least] of Object.entries({ 0: 1, 1: 952, 2: 17, 3: 1, hybrid: 4, request: 1 })) {
+    for (const [phase, least] of Object.entries({
+      0: 1,
+      1: 952,
+      2: 17,
+      3: 1,
+      hybrid: 4,
+      request: 1,
+    })) {
       assert.ok(answered[phase] >= least, phase);
       assert.equal(metrics[`answered_total{phase="${phase}"}`], answered[phase]);
     }
@@ -80,9 +88,12 @@ describe('mctiny-server', { concurrency: 3 }, () => {
   test('--require-hybrid turns a McEliece client away, and the client says why', async (t) => {
     const { state, server } = await setUp(t, { flags: ['--require-hybrid'] });
     assert.equal((await exchange(state, server.port)).mode, 'hybrid');
-    const refused = await tryExchange(state, server.port, '--mode', 'mceliece', '--timeout', '5');
-    assertFails(refused, 'may require hybrid');
-    assert.ok((await server.metric('dropped_total{reason="not_hybrid"}')) > 0);
+    const machine = faults();
+    const args = [state.publicKeyPath, '127.0.0.1', String(server.port), '--mode', 'mceliece'];
+    const refused = run(CLIENT, args, machine);
+    await until(async () => (await server.metric('dropped_total{reason="not_hybrid"}')) > 0);
+    machine.pass(30_000);
+    assertFails(await refused, 'may require hybrid');
   });
 
   test('identities are added and retired while it runs', async (t) => {
@@ -98,7 +109,9 @@ describe('mctiny-server', { concurrency: 3 }, () => {
     const socket = await openSocket(t);
     const refusals = () => server.metric('dropped_total{reason="unknown_identity"}');
     const before = await refusals();
-    await until(async () => (socket.send(hello, server.port, '127.0.0.1'), (await refusals()) > before));
+    await until(
+      async () => (socket.send(hello, server.port, '127.0.0.1'), (await refusals()) > before),
+    );
     await exchange(added, server.port);
   });
 
