@@ -21,12 +21,16 @@ const keyServer = await serve({ stateDir });
  * @param {string} call
  */
 function prove(session, call) {
-  return createHmac('sha256', session.exportKey('example.org http proof', 32)).update(call).digest();
+  return createHmac('sha256', session.exportKey('example.org http proof', 32))
+    .update(call)
+    .digest();
 }
 
 /** @param {import('node:http').IncomingMessage} request */
 async function isProven({ method, url, headers }) {
-  const [ticket, proof] = [headers['mctiny-ticket'], headers['mctiny-proof']].map((value) => Buffer.from(String(value), 'base64url'));
+  const [ticket, proof] = [headers['mctiny-ticket'], headers['mctiny-proof']].map((value) =>
+    Buffer.from(String(value), 'base64url'),
+  );
   const session = await openTicket(stateDir, ticket ?? Buffer.alloc(0), { requireHybrid: true });
   const expected = prove(session, `${method} ${url}`);
   session.close();
@@ -52,7 +56,11 @@ const headers = {
   'mctiny-ticket': Buffer.from(session.ticket).toString('base64url'),
   'mctiny-proof': prove(session, 'GET /account').toString('base64url'),
 };
-for (const [path, sent] of /** @type {const} */ ([['/account', headers], ['/admin', headers], ['/account', {}]])) {
+for (const [path, sent] of /** @type {const} */ ([
+  ['/account', headers],
+  ['/admin', headers],
+  ['/account', {}],
+])) {
   const response = await fetch(`http://127.0.0.1:${port}${path}`, { headers: sent });
   console.log(path, response.status, await response.text());
 }

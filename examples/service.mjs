@@ -10,7 +10,10 @@ const stateDir = join(folder, 'state');
 const { publicKeyPath, fingerprint } = await createIdentity(stateDir);
 
 // The handler only reads. A request can arrive twice, so it must be safe to repeat.
-const stock = new Map([['apples', 3], ['pears', 0]]);
+const stock = new Map([
+  ['apples', 3],
+  ['pears', 0],
+]);
 const server = await serve({
   stateDir,
   requireHybrid: true,
@@ -23,7 +26,9 @@ const server = await serve({
 // The client needs the public key file, and pins its fingerprint.
 const serverKey = await loadServerKey(publicKeyPath, { fingerprint });
 const session = await connect(`udp://127.0.0.1:${server.port}`, { serverKey });
-const replies = await Promise.all(['apples', 'pears', 'plums'].map((item) => session.request(item)));
+const replies = await Promise.all(
+  ['apples', 'pears', 'plums'].map((item) => session.request(item)),
+);
 for (const reply of replies) console.log(new TextDecoder().decode(reply));
 
 session.close();

@@ -52,19 +52,24 @@ describe('cannot make the client accept a key', () => {
     rmSync(join(impostor.stateDir, 'public'), { recursive: true });
     const path = spec.secretFilePath(impostor);
     const file = spec.fields(readFileSync(path), spec.SECRET_FILE);
-    for (const name of ['mlkemSeed', 'x25519']) if (!keep.includes(name)) file[name].set(seedFrom(name));
+    for (const name of ['mlkemSeed', 'x25519'])
+      if (!keep.includes(name)) file[name].set(seedFrom(name));
     writeFileSync(path, spec.concat(...Object.values(file)));
     impostor.restartServer();
     return impostor.exchange();
   }
 
   test('by running the server with the stolen key, even with one of the other two', async () => {
-    for (const keep of [[], ['mlkemSeed'], ['x25519']]) await assert.rejects(impersonate(keep), REFUSED);
+    for (const keep of [[], ['mlkemSeed'], ['x25519']])
+      await assert.rejects(impersonate(keep), REFUSED);
     assert.ok((await impersonate(['mlkemSeed', 'x25519'])).key, 'with all three it is the server');
   });
 
   test('by substituting one-time keys of its own', () => {
-    const own = { mlkem: ml_kem768.keygen(new Uint8Array(64).fill(7)), x25519: seedFrom('attacker') };
+    const own = {
+      mlkem: ml_kem768.keygen(new Uint8Array(64).fill(7)),
+      x25519: seedFrom('attacker'),
+    };
     const attack = (staticSecrets) =>
       intercept({
         onReply(step, reply, queries) {
@@ -91,13 +96,20 @@ describe('cannot make the client accept a key', () => {
   test('because changing any one input of the final hash fails the confirmation', () => {
     const finishWith = (change) =>
       intercept({
-        onReply: (step, reply, queries) => (step === STEPS.final ? forgedReply(change(spec.masterInputs(world, queries)), reply) : reply),
+        onReply: (step, reply, queries) =>
+          step === STEPS.final
+            ? forgedReply(change(spec.masterInputs(world, queries)), reply)
+            : reply,
       }).client.finish();
     let names;
     assert.ok(finishWith((inputs) => ((names = Object.keys(inputs)), inputs)).key);
     assert.equal(names.length, 14);
     for (const name of names) {
-      assert.throws(() => finishWith((inputs) => ({ ...inputs, [name]: flipped(inputs[name]) })), REFUSED, name);
+      assert.throws(
+        () => finishWith((inputs) => ({ ...inputs, [name]: flipped(inputs[name]) })),
+        REFUSED,
+        name,
+      );
     }
   });
 });
@@ -106,7 +118,11 @@ describe('cannot make a hybrid client finish without the hybrid secrets', () => 
   const hybridSteps = [STEPS.firstHalf, STEPS.secondHalf, STEPS.oneTime, STEPS.static, STEPS.final];
 
   function assertNoKey({ client, complete }, message) {
-    assert.throws(() => client.finish(), complete ? REFUSED : { code: 'INVALID_ARGUMENT' }, message);
+    assert.throws(
+      () => client.finish(),
+      complete ? REFUSED : { code: 'INVALID_ARGUMENT' },
+      message,
+    );
   }
 
   test('by dropping packets', () => {
@@ -118,9 +134,14 @@ describe('cannot make a hybrid client finish without the hybrid secrets', () => 
   });
 
   test('by altering any field', () => {
-    const starts = (layout) => Object.values(layout).map((_, i, all) => all.slice(0, i).reduce((a, b) => a + b, 0));
+    const starts = (layout) =>
+      Object.values(layout).map((_, i, all) => all.slice(0, i).reduce((a, b) => a + b, 0));
     const targets = {
-      onQuery: { [STEPS.oneTime]: [0], [STEPS.static]: [0, 16], [STEPS.final]: starts(spec.FINAL_QUERY) },
+      onQuery: {
+        [STEPS.oneTime]: [0],
+        [STEPS.static]: [0, 16],
+        [STEPS.final]: starts(spec.FINAL_QUERY),
+      },
       onReply: {
         [STEPS.firstHalf]: [0],
         [STEPS.secondHalf]: [591],
@@ -140,18 +161,30 @@ describe('cannot make a hybrid client finish without the hybrid secrets', () => 
   });
 
   test('by sending an invalid ML-KEM key or a share of small order', () => {
-    assertNoKey(intercept({ onReply: (step, reply) => (step === STEPS.firstHalf ? reply.fill(255) : reply) }));
-    assertNoKey(intercept({ onReply: (step, reply) => (step === STEPS.final ? reply.fill(0, 32, 64) : reply) }));
-    const run = intercept({ onQuery: (step, query) => (step === STEPS.final ? query.fill(0, query.length - 32) : query) });
+    assertNoKey(
+      intercept({ onReply: (step, reply) => (step === STEPS.firstHalf ? reply.fill(255) : reply) }),
+    );
+    assertNoKey(
+      intercept({
+        onReply: (step, reply) => (step === STEPS.final ? reply.fill(0, 32, 64) : reply),
+      }),
+    );
+    const run = intercept({
+      onQuery: (step, query) => (step === STEPS.final ? query.fill(0, query.length - 32) : query),
+    });
     assert.equal(run.complete, false);
   });
 
   test("by answering with the paper's final reply", () => {
-    const { client, queries, ms } = intercept({ onQuery: (step, query) => (step === STEPS.final ? null : query) });
+    const { client, queries, ms } = intercept({
+      onQuery: (step, query) => (step === STEPS.final ? null : query),
+    });
     const hybridQuery = queries[STEPS.final];
     const { S } = spec.openSessionCookie(world.stateDir, hybridQuery);
     const { syndrome } = spec.fields(spec.openQuery(hybridQuery, S), spec.FINAL_QUERY);
-    const paperReply = world.respond(spec.resealQuery(spec.concat(hybridQuery.subarray(0, -1), [255]), syndrome, S));
+    const paperReply = world.respond(
+      spec.resealQuery(spec.concat(hybridQuery.subarray(0, -1), [255]), syndrome, S),
+    );
     assert.equal(paperReply.length, 315);
     assert.equal(client.receive(paperReply, ms), false);
     assert.equal(client.receive(world.respond(hybridQuery), ms), true);
@@ -167,15 +200,25 @@ describe('cannot read a secret out of a cookie', () => {
     const { queries } = intercept({ onReply: (step, reply) => (replies[step] = reply) });
     const inputs = spec.masterInputs(world, queries);
     const cases = [
-      [STEPS.oneTime, spec.concat(replies[STEPS.firstHalf], replies[STEPS.secondHalf]), inputs.mlkemOneTime],
+      [
+        STEPS.oneTime,
+        spec.concat(replies[STEPS.firstHalf], replies[STEPS.secondHalf]),
+        inputs.mlkemOneTime,
+      ],
       [STEPS.static, staticPublicKey, inputs.mlkemStatic],
     ];
     for (const [step, publicKey, secret] of cases) {
       const nonces = new Set([replies[step].toString('hex', 0, 24)]);
       for (let attempt = 0; attempt < 20; attempt++) {
         const { cipherText, sharedSecret } = ml_kem768.encapsulate(Uint8Array.from(publicKey));
-        const payload = spec.concat(spec.openQuery(queries[step], inputs.S).subarray(0, -1088), cipherText);
-        const cookie = spec.openReply(world.respond(spec.resealQuery(queries[step], payload, inputs.S)), inputs.S);
+        const payload = spec.concat(
+          spec.openQuery(queries[step], inputs.S).subarray(0, -1088),
+          cipherText,
+        );
+        const cookie = spec.openReply(
+          world.respond(spec.resealQuery(queries[step], payload, inputs.S)),
+          inputs.S,
+        );
         const keystream = xor(hiddenSecret(cookie), sharedSecret);
         assert.notDeepEqual(xor(hiddenSecret(replies[step]), keystream), secret);
         nonces.add(cookie.toString('hex', 0, 24));
@@ -191,14 +234,28 @@ describe('cannot read a secret out of a cookie', () => {
       intercept({
         onQuery(step, query) {
           const own = spec.fields(query, spec.FINAL_QUERY);
-          return step === STEPS.final ? spec.concat(...Object.values({ ...own, ...arrange(own) })) : query;
+          return step === STEPS.final
+            ? spec.concat(...Object.values({ ...own, ...arrange(own) }))
+            : query;
         },
       }).complete;
     const { oneTimeCookie, staticCookie } = spec.fields(victim, spec.FINAL_QUERY);
-    assert.equal(rearranged(() => ({})), true);
-    assert.equal(rearranged(() => ({ oneTimeCookie })), false);
-    assert.equal(rearranged(() => ({ staticCookie })), false);
-    assert.equal(rearranged((own) => ({ oneTimeCookie: own.staticCookie })), false);
+    assert.equal(
+      rearranged(() => ({})),
+      true,
+    );
+    assert.equal(
+      rearranged(() => ({ oneTimeCookie })),
+      false,
+    );
+    assert.equal(
+      rearranged(() => ({ staticCookie })),
+      false,
+    );
+    assert.equal(
+      rearranged((own) => ({ oneTimeCookie: own.staticCookie })),
+      false,
+    );
   });
 });
 
@@ -211,11 +268,18 @@ test('cannot keep E past 8 minutes, or the session key past 16', () => {
       const cookie = spec.openReply(world.respond(queries[step]), S).subarray(0, 81);
       assert.deepEqual(cookie, queries[1].subarray(-105, -24), 'C0 is echoed, never refreshed');
     }
-    ({ ticket } = spec.fields(spec.openReply(world.respond(queries[STEPS.final]), S), spec.FINAL_REPLY));
+    ({ ticket } = spec.fields(
+      spec.openReply(world.respond(queries[STEPS.final]), S),
+      spec.FINAL_REPLY,
+    ));
     world.pass(MINUTE);
   }
-  for (const [step, query] of Object.entries(queries).slice(1)) assert.equal(world.respond(query), undefined, `step ${step}`);
-  assert.throws(() => spec.openSessionCookie(world.stateDir, queries[1]), 'a thief of the disk cannot open C0');
+  for (const [step, query] of Object.entries(queries).slice(1))
+    assert.equal(world.respond(query), undefined, `step ${step}`);
+  assert.throws(
+    () => spec.openSessionCookie(world.stateDir, queries[1]),
+    'a thief of the disk cannot open C0',
+  );
 
   assert.ok(world.openTicket(ticket), 'the last replay gave a fresh ticket');
   world.pass(7 * MINUTE);

@@ -5,7 +5,8 @@ import { VirtualClient, World } from '../support/virtual.mjs';
 
 const world = await World.create();
 const exchange = (path) => world.exchange({ mode: 'mceliece', ...path });
-const answering = (condition) => (query, now, route) => (condition(now, route, query) ? world.respond(query.packet) : undefined);
+const answering = (condition) => (query, now, route) =>
+  condition(now, route, query) ? world.respond(query.packet) : undefined;
 
 function medianMs(path) {
   const times = Array.from({ length: 9 }, (_, seed) => exchange({ ...path, seed }).ms);
@@ -37,7 +38,10 @@ test('random loss does not throttle the exchange', () => {
 
 test('it slows down when a queue overflows', () => {
   const narrow = exchange({ rtt: 40, mbps: 10, queue: 32 });
-  assert.ok(narrow.ms <= 1500 && narrow.retransmissions < 97, `${narrow.ms} ms, ${narrow.retransmissions} resent`);
+  assert.ok(
+    narrow.ms <= 1500 && narrow.retransmissions < 97,
+    `${narrow.ms} ms, ${narrow.retransmissions} resent`,
+  );
   const tooShortToDelay = exchange({ rtt: 40, mbps: 20, queue: 4 });
   assert.ok(tooShortToDelay.retransmissions < 400, `${tooShortToDelay.retransmissions} resent`);
 });
@@ -49,7 +53,10 @@ test('a fast local path never overruns a default socket buffer', () => {
 test('a lost burst costs a few round trips', () => {
   const clean = exchange({ rtt: 40 });
   for (const from of [60, 100, 140, 180]) {
-    const { ms, retransmissions } = exchange({ rtt: 40, serve: answering((now) => now < from || now > from + 40) });
+    const { ms, retransmissions } = exchange({
+      rtt: 40,
+      serve: answering((now) => now < from || now > from + 40),
+    });
     assert.ok(retransmissions >= 30);
     assert.ok(ms - clean.ms < 8 * 40, `from ${from} ms: ${ms} ms against ${clean.ms} ms`);
   }
@@ -65,8 +72,13 @@ test('in an outage it probes gently with a bounded back-off, and then resumes', 
 });
 
 test('it races its routes, keeps to one, and fails over', () => {
-  const run = exchange({ routes: 3, serve: answering((now, route) => route === (now < 150 ? 1 : 2)) });
-  const choices = run.queries.map(({ routes }) => routes).filter((routes, i, all) => routes !== all[i - 1]);
+  const run = exchange({
+    routes: 3,
+    serve: answering((now, route) => route === (now < 150 ? 1 : 2)),
+  });
+  const choices = run.queries
+    .map(({ routes }) => routes)
+    .filter((routes, i, all) => routes !== all[i - 1]);
   assert.deepEqual(choices, [0b111, 0b010, 0b111, 0b100]);
   assert.ok(run.ms < 2000, `${run.ms} ms`);
 });

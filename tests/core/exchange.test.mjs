@@ -7,7 +7,9 @@ import { errorVector, openReply, openSessionCookie, STEPS } from '../support/spe
 import { assertTable1, TOTALS } from '../support/table-1.mjs';
 import { ENGINES, MINUTE, VirtualClient, World } from '../support/virtual.mjs';
 
-const worlds = Object.fromEntries(await Promise.all(ENGINES.map(async (engine) => [engine, await World.create(engine)])));
+const worlds = Object.fromEntries(
+  await Promise.all(ENGINES.map(async (engine) => [engine, await World.create(engine)])),
+);
 const packetsOf = (list) => list.map(({ packet }) => packet);
 
 test('one seed gives one transcript on every engine', () => {
@@ -29,7 +31,10 @@ for (const engine of ENGINES) {
         const run = world.exchange({ mode: 'mceliece', rtt });
         assertTable1(packetsOf(run.queries), 'query');
         assertTable1(packetsOf(run.replies), 'reply');
-        assert.deepEqual([run.queries.length, run.replies.length, run.retransmissions], [971, 971, 0]);
+        assert.deepEqual(
+          [run.queries.length, run.replies.length, run.retransmissions],
+          [971, 971, 0],
+        );
         for (const [name, total] of Object.entries(TOTALS)) assert.equal(run[name], total);
         assert.deepEqual(world.openTicket(run.ticket), run.key);
       }
@@ -42,7 +47,11 @@ for (const engine of ENGINES) {
       const tail = kem.sliceBits(e, kem.ROWS, kem.N - kem.ROWS);
       const syndrome = kem.sliceBits(e, 0, kem.ROWS);
       for (let row = 0; row < kem.ROWS; row++) {
-        kem.flip(syndrome, row, kem.parity(world.oneTimeKey.publicKey.subarray(row * kem.ROW_BYTES), tail));
+        kem.flip(
+          syndrome,
+          row,
+          kem.parity(world.oneTimeKey.publicKey.subarray(row * kem.ROW_BYTES), tail),
+        );
       }
       const direct = kem.confirm(e, syndrome);
       assert.deepEqual(openReply(run.replies.at(-1).packet, S).subarray(49), direct.ciphertext);
@@ -50,7 +59,9 @@ for (const engine of ENGINES) {
     });
 
     test('adds four packets in hybrid mode, and no round trip', async () => {
-      const [paper, hybrid] = ['mceliece', 'hybrid'].map((mode) => world.exchange({ mode, rtt: 100 }));
+      const [paper, hybrid] = ['mceliece', 'hybrid'].map((mode) =>
+        world.exchange({ mode, rtt: 100 }),
+      );
       assert.deepEqual([hybrid.queries.length, hybrid.replies.length], [975, 975]);
       assert.ok(hybrid.ms - paper.ms < 25, `${hybrid.ms} ms against ${paper.ms} ms`);
       assert.deepEqual(world.openTicket(hybrid.ticket), hybrid.key);
@@ -61,7 +72,10 @@ for (const engine of ENGINES) {
         for (const { packet, step } of packets) {
           const { bytes, tag, fields } = steps[step][direction];
           assert.deepEqual([packet.length, ...packet.subarray(-2)], [bytes, ...tag]);
-          assert.equal(fields.reduce((sum, field) => sum + field.bytes, 0), bytes);
+          assert.equal(
+            fields.reduce((sum, field) => sum + field.bytes, 0),
+            bytes,
+          );
           assert.ok(bytes <= Math.min(1232, steps[step].query.bytes));
         }
       }
@@ -103,13 +117,20 @@ describe('a changed packet', () => {
   const world = worlds.native;
 
   function* variations(packet, everyByte) {
-    const positions = everyByte ? packet.keys() : [packet.at(-2) % packet.length, packet.length - 1];
+    const positions = everyByte
+      ? packet.keys()
+      : [packet.at(-2) % packet.length, packet.length - 1];
     for (const at of positions) {
       const changed = Buffer.from(packet);
-      changed[at] ^= 1 << at % 8;
+      changed[at] ^= 1 << (at % 8);
       yield changed;
     }
-    yield* [packet.subarray(1), packet.subarray(0, -1), Buffer.concat([Buffer.of(0), packet]), Buffer.alloc(0)];
+    yield* [
+      packet.subarray(1),
+      packet.subarray(0, -1),
+      Buffer.concat([Buffer.of(0), packet]),
+      Buffer.alloc(0),
+    ];
   }
 
   for (const mode of ['mceliece', 'hybrid']) {
@@ -118,8 +139,10 @@ describe('a changed packet', () => {
       const inFull = new Set([1, 952, 953, ...Object.values(STEPS)]);
       const serve = ({ packet, step }, now) => {
         const reply = world.respond(packet);
-        for (const changed of variations(packet, inFull.has(step))) assert.equal(world.respond(changed), undefined);
-        for (const changed of variations(reply, inFull.has(step))) assert.equal(client.receive(changed, now), false);
+        for (const changed of variations(packet, inFull.has(step)))
+          assert.equal(world.respond(changed), undefined);
+        for (const changed of variations(reply, inFull.has(step)))
+          assert.equal(client.receive(changed, now), false);
         assert.equal(world.respond(reply), undefined, 'a reflected reply');
         assert.equal(client.receive(packet, now), false, 'a reflected query');
         return reply;
@@ -132,7 +155,8 @@ describe('a changed packet', () => {
 
   test('never comes from the client: a resent query repeats its bytes', () => {
     const first = new Map();
-    for (const { step, packet } of world.exchange({ loss: 0.2, duplicate: 0.3, jitter: 50 }).queries) {
+    for (const { step, packet } of world.exchange({ loss: 0.2, duplicate: 0.3, jitter: 50 })
+      .queries) {
       if (!first.has(step)) first.set(step, packet);
       assert.deepEqual(packet, first.get(step));
     }

@@ -16,7 +16,11 @@ function recompute(world, run) {
 
 function documentedVectors() {
   const page = readFileSync(new URL('../../docs/protocol.md', import.meta.url), 'utf8');
-  const lines = page.split('## Test vectors')[1].split('```')[1].replace(/\n +/g, '').matchAll(/^(\w+) +([\da-f]+)$/gm);
+  const lines = page
+    .split('## Test vectors')[1]
+    .split('```')[1]
+    .replace(/\n +/g, '')
+    .matchAll(/^(\w+) +([\da-f]+)$/gm);
   return Object.fromEntries([...lines].map(([, name, hex]) => [name, hex]));
 }
 
@@ -29,10 +33,19 @@ for (const engine of ENGINES) {
 
     assert.deepEqual(Buffer.from(run.key), keys.key);
     assert.deepEqual(reply.confirmation, keys.confirmation);
-    assert.deepEqual(Buffer.from(new Peer(world.core, run.peer).exportKey('example', 16)), exported);
+    assert.deepEqual(
+      Buffer.from(new Peer(world.core, run.peer).exportKey('example', 16)),
+      exported,
+    );
     const shared = { exporter: keys.exporter, fingerprint: inputs.fingerprint };
-    assert.deepEqual(spec.openTicket(world.stateDir, run.ticket, 'hybrid ticket'), { key: keys.key, ...shared });
-    assert.deepEqual(spec.openTicket(world.stateDir, reply.requestTicket, 'hybrid request ticket'), { key: keys.requestKey, ...shared });
+    assert.deepEqual(spec.openTicket(world.stateDir, run.ticket, 'hybrid ticket'), {
+      key: keys.key,
+      ...shared,
+    });
+    assert.deepEqual(
+      spec.openTicket(world.stateDir, reply.requestTicket, 'hybrid request ticket'),
+      { key: keys.requestKey, ...shared },
+    );
 
     const { E, seeds } = spec.openSessionCookie(world.stateDir, run.queries.at(-1).packet);
     const vectors = {
@@ -58,13 +71,22 @@ test('requests follow the documented format, and their keys ratchet', async () =
 
   for (let round = 0; round < 12; round++) {
     const nonceBase = seedFrom(`request ${round}`).subarray(0, 22);
-    const { packet, openAnswer } = spec.makeRequest(requestKey, ticket, nonceBase, `round ${round}`);
+    const { packet, openAnswer } = spec.makeRequest(
+      requestKey,
+      ticket,
+      nonceBase,
+      `round ${round}`,
+    );
     assert.equal(packet.length, 1232);
     const answers = [world.respond(packet), world.respond(packet)];
     assert.notDeepEqual(spec.nonceOf(answers[0]), spec.nonceOf(answers[1]));
     const answer = openAnswer(answers[0]);
     assert.deepEqual([answer.status[0], answer.payload.toString()], [0, `round ${round}`]);
-    assert.equal(answers[0].includes(answer.ticket.subarray(1, 25)), false, 'the next ticket is hidden');
+    assert.equal(
+      answers[0].includes(answer.ticket.subarray(1, 25)),
+      false,
+      'the next ticket is hidden',
+    );
 
     const oldKeyNewTicket = spec.makeRequest(requestKey, answer.ticket, nonceBase, '');
     assert.equal(world.respond(oldKeyNewTicket.packet), undefined);
@@ -80,22 +102,41 @@ test('a request authenticates every one of its bytes, and no ticket stands in fo
   const nonceBase = Buffer.alloc(22);
   const paperTicket = spec.concat([0], paper.ticket, Buffer.alloc(66));
 
-  for (const [key, ticket] of [[keys.requestKey, reply.requestTicket], [spec.labelled('request key', paper.key), paperTicket]]) {
+  for (const [key, ticket] of [
+    [keys.requestKey, reply.requestTicket],
+    [spec.labelled('request key', paper.key), paperTicket],
+  ]) {
     const { packet } = spec.makeRequest(key, ticket, nonceBase, 'hello');
     assert.ok(world.respond(packet));
     for (const at of packet.keys()) {
-      assert.equal(world.respond(packet.map((byte, i) => byte ^ (i === at))), undefined, `byte ${at}`);
+      assert.equal(
+        world.respond(packet.map((byte, i) => byte ^ (i === at))),
+        undefined,
+        `byte ${at}`,
+      );
     }
   }
   for (const type of [1, 2, 3]) {
     const retyped = spec.concat([type], reply.ticket.subarray(1));
-    assert.equal(world.respond(spec.makeRequest(keys.key, retyped, nonceBase, '').packet), undefined);
-    assert.throws(() => world.openTicket(spec.concat([type], reply.requestTicket.subarray(1))), { code: 'BAD_TICKET' });
+    assert.equal(
+      world.respond(spec.makeRequest(keys.key, retyped, nonceBase, '').packet),
+      undefined,
+    );
+    assert.throws(() => world.openTicket(spec.concat([type], reply.requestTicket.subarray(1))), {
+      code: 'BAD_TICKET',
+    });
   }
 
   world.requireHybrid = true;
   world.restartServer();
-  const refused = spec.makeRequest(spec.labelled('request key', paper.key), paperTicket, nonceBase, '');
+  const refused = spec.makeRequest(
+    spec.labelled('request key', paper.key),
+    paperTicket,
+    nonceBase,
+    '',
+  );
   assert.equal(world.respond(refused.packet), undefined);
-  assert.ok(world.respond(spec.makeRequest(keys.requestKey, reply.requestTicket, nonceBase, '').packet));
+  assert.ok(
+    world.respond(spec.makeRequest(keys.requestKey, reply.requestTicket, nonceBase, '').packet),
+  );
 });

@@ -5,14 +5,27 @@ import { after, describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
 import { openTicket, serve } from 'mctiny/server';
 import { openLink } from '../peer/link.mjs';
-import { binary, makeIdentity, output, ROOT, start, startServer, temporaryFolder } from '../support/programs.mjs';
+import {
+  binary,
+  makeIdentity,
+  output,
+  ROOT,
+  start,
+  startServer,
+  temporaryFolder,
+} from '../support/programs.mjs';
 import { assertTable1, TOTALS } from '../support/table-1.mjs';
 
 const PEER = join(ROOT, 'tests/peer/peer.mjs');
 const hex = (bytes) => Buffer.from(bytes).toString('hex');
 
 const library = (engine) => async (keyPath, port, mode) => {
-  const session = await connect(`udp://127.0.0.1:${port}`, { serverKey: await loadServerKey(keyPath), mode, engine, timeoutMs: 90_000 });
+  const session = await connect(`udp://127.0.0.1:${port}`, {
+    serverKey: await loadServerKey(keyPath),
+    mode,
+    engine,
+    timeoutMs: 90_000,
+  });
   const result = { ...session.stats, key: hex(session.key), ticket: hex(session.ticket) };
   session.close();
   assert.equal(result.engine, engine);
@@ -22,7 +35,9 @@ const library = (engine) => async (keyPath, port, mode) => {
 const CLIENTS = {
   async C(keyPath, port, mode) {
     const flags = ['--mode', mode, '--json', '--print-key', '--timeout', '90'];
-    return JSON.parse(await output(binary('mctiny-client'), [keyPath, '127.0.0.1', String(port), ...flags]));
+    return JSON.parse(
+      await output(binary('mctiny-client'), [keyPath, '127.0.0.1', String(port), ...flags]),
+    );
   },
   addon: library('native'),
   WASM: library('wasm'),
@@ -34,7 +49,8 @@ const peerKeyPath = join(temporaryFolder(), 'peer-key');
 const peer = await start(process.execPath, [PEER, 'server', peerKeyPath, '127.0.0.1', '0']);
 after(() => Promise.all([server.stop(), peer.stop()]));
 
-const keyIn = async (ticket) => hex((await openTicket(identity.stateDir, Buffer.from(ticket, 'hex'))).key);
+const keyIn = async (ticket) =>
+  hex((await openTicket(identity.stateDir, Buffer.from(ticket, 'hex'))).key);
 
 for (const [name, exchange] of Object.entries(CLIENTS)) {
   describe(`the ${name} client`, () => {
@@ -43,7 +59,10 @@ for (const [name, exchange] of Object.entries(CLIENTS)) {
       t.after(link.close);
       const result = await exchange(identity.publicKeyPath, link.port, 'mceliece');
       for (const direction of ['query', 'reply']) {
-        assertTable1(link.log.filter((entry) => entry.direction === direction).map(({ packet }) => packet), direction);
+        assertTable1(
+          link.log.filter((entry) => entry.direction === direction).map(({ packet }) => packet),
+          direction,
+        );
       }
       assert.equal(result.packetsSent - result.retransmissions, TOTALS.packetsSent);
       assert.equal(result.packetsReceived, TOTALS.packetsReceived);
@@ -61,7 +80,8 @@ for (const [name, exchange] of Object.entries(CLIENTS)) {
       const { key } = await exchange(peerKeyPath, peer.port, 'mceliece');
       // The peer prints a key for every copy of a final query, so earlier exchanges may come first.
       const printed = [];
-      while (printed.at(-1) !== key && printed.length < 20) printed.push((await peer.nextLine()).sessionKey);
+      while (printed.at(-1) !== key && printed.length < 20)
+        printed.push((await peer.nextLine()).sessionKey);
       assert.equal(printed.at(-1), key);
     });
   });
@@ -69,7 +89,15 @@ for (const [name, exchange] of Object.entries(CLIENTS)) {
 
 describe("the peer's client, given a hybrid identity,", () => {
   async function assertAgrees(port) {
-    const result = JSON.parse(await output(process.execPath, [PEER, 'client', identity.publicKeyPath, '127.0.0.1', String(port)]));
+    const result = JSON.parse(
+      await output(process.execPath, [
+        PEER,
+        'client',
+        identity.publicKeyPath,
+        '127.0.0.1',
+        String(port),
+      ]),
+    );
     assert.equal(await keyIn(result.ticket), result.sessionKey);
   }
 

@@ -14,15 +14,41 @@ test('keygen, fingerprint, serve and connect work together', async (t) => {
   writeFileSync(armouredPath, await mctiny('fingerprint', '--armor', publicKeyPath));
   assert.equal(await mctiny('fingerprint', armouredPath), `${fingerprint}\n`);
 
-  const server = await start(process.execPath, [CLI, 'serve', stateDir, '127.0.0.1', '0', '--json']);
+  const server = await start(process.execPath, [
+    CLI,
+    'serve',
+    stateDir,
+    '127.0.0.1',
+    '0',
+    '--json',
+  ]);
   t.after(() => server.stop());
-  const plain = JSON.parse(await mctiny('connect', armouredPath, `127.0.0.1:${server.port}`, '--json', '--request', 'hi'));
-  assert.deepEqual([plain.mode, plain.reply, plain.key, plain.packetsReceived], ['hybrid', 'hi', undefined, 975]);
+  const plain = JSON.parse(
+    await mctiny('connect', armouredPath, `127.0.0.1:${server.port}`, '--json', '--request', 'hi'),
+  );
+  assert.deepEqual(
+    [plain.mode, plain.reply, plain.key, plain.packetsReceived],
+    ['hybrid', 'hi', undefined, 975],
+  );
 
-  const flags = ['--json', '--print-key', '--mode', 'mceliece', '--engine', 'wasm', '--fingerprint', fingerprint];
-  const { key, ticket, engine } = JSON.parse(await mctiny('connect', publicKeyPath, '127.0.0.1', String(server.port), ...flags));
+  const flags = [
+    '--json',
+    '--print-key',
+    '--mode',
+    'mceliece',
+    '--engine',
+    'wasm',
+    '--fingerprint',
+    fingerprint,
+  ];
+  const { key, ticket, engine } = JSON.parse(
+    await mctiny('connect', publicKeyPath, '127.0.0.1', String(server.port), ...flags),
+  );
   assert.equal(engine, 'wasm');
-  assert.equal(Buffer.from((await openTicket(stateDir, Buffer.from(ticket, 'hex'))).key).toString('hex'), key);
+  assert.equal(
+    Buffer.from((await openTicket(stateDir, Buffer.from(ticket, 'hex'))).key).toString('hex'),
+    key,
+  );
 });
 
 test('bad usage ends with 100 and a failure with 111, each with its cause', async () => {
@@ -41,7 +67,8 @@ test('bad usage ends with 100 and a failure with 111, each with its cause', asyn
     assert.equal(status, expected, args.join(' '));
     assert.match(stderr, message);
   }
-  for (const name of ['keygen', 'serve', 'connect', 'fingerprint', 'relay']) assert.match(await mctiny(name, '--help'), /usage/i);
+  for (const name of ['keygen', 'serve', 'connect', 'fingerprint', 'relay'])
+    assert.match(await mctiny(name, '--help'), /usage/i);
 });
 
 test('npm start shows both exchanges reaching equal keys', async () => {

@@ -49,7 +49,11 @@ test('every encoding of a key gives the same key', async () => {
       assert.ok(key.hybrid && raw.equals(key.toBytes()), name);
     }
   }
-  for (const source of [pathToFileURL(publicKeyPath), new Blob([raw]), Uint8Array.from(raw).buffer]) {
+  for (const source of [
+    pathToFileURL(publicKeyPath),
+    new Blob([raw]),
+    Uint8Array.from(raw).buffer,
+  ]) {
     assert.equal((await loadServerKey(source)).fingerprint, fingerprint);
   }
   assert.ok(raw.equals(readFileSync(publicKeyPath)), "the caller's bytes are left alone");
@@ -84,16 +88,26 @@ test('what is not a key gets an error that says what it is', async () => {
       return true;
     });
   }
-  await assert.rejects(loadServerKey(secret.toString('base64')), ({ message }) => message.length < 300);
+  await assert.rejects(
+    loadServerKey(secret.toString('base64')),
+    ({ message }) => message.length < 300,
+  );
   await assert.rejects(loadServerKey(42), { code: 'INVALID_ARGUMENT' });
 });
 
 test('a fingerprint may have capitals, colons and spaces; a mismatch shows both', async () => {
-  for (const form of [fingerprint.toUpperCase(), fingerprint.match(/../g).join(':'), ` ${fingerprint}\r\n`]) {
+  for (const form of [
+    fingerprint.toUpperCase(),
+    fingerprint.match(/../g).join(':'),
+    ` ${fingerprint}\r\n`,
+  ]) {
     assert.equal((await loadServerKey(raw, { fingerprint: form })).fingerprint, fingerprint);
   }
   const other = 'ab'.repeat(32);
-  await assert.rejects(loadServerKey(raw, { fingerprint: other }), { code: 'FINGERPRINT_MISMATCH', message: new RegExp(`${fingerprint}.*${other}`) });
+  await assert.rejects(loadServerKey(raw, { fingerprint: other }), {
+    code: 'FINGERPRINT_MISMATCH',
+    message: new RegExp(`${fingerprint}.*${other}`),
+  });
   for (const bad of ['', 'abc', `${fingerprint}0`, 'g'.repeat(64), 7]) {
     await assert.rejects(loadServerKey(raw, { fingerprint: bad }), { code: 'INVALID_ARGUMENT' });
   }
@@ -117,10 +131,14 @@ test('a key from a URL needs its fingerprint, and the download is bounded', asyn
   });
   await once(web.listen(0, '127.0.0.1'), 'listening');
   t.after(() => web.close().closeAllConnections());
-  const load = (path, options = { fingerprint }) => loadServerKey(`http://127.0.0.1:${web.address().port}${path}`, options);
+  const load = (path, options = { fingerprint }) =>
+    loadServerKey(`http://127.0.0.1:${web.address().port}${path}`, options);
 
   assert.equal((await load('/key')).fingerprint, fingerprint);
-  await assert.rejects(load('/key', {}), { code: 'INVALID_ARGUMENT', message: /needs a fingerprint/ });
+  await assert.rejects(load('/key', {}), {
+    code: 'INVALID_ARGUMENT',
+    message: /needs a fingerprint/,
+  });
   await assert.rejects(load('/page'), { code: 'BAD_SERVER_KEY', message: /\/page.*HTML/ });
   await assert.rejects(load('/absent'), { code: 'KEY_UNREADABLE', message: /\/absent.*404/ });
   await assert.rejects(load('/endless'), { code: 'BAD_SERVER_KEY', message: /too long/ });

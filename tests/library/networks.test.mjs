@@ -24,17 +24,25 @@ async function proxy(t, admit, port = server.port) {
   return opened;
 }
 
-const echoes = async (session) => assert.equal(Buffer.from(await session.request('ping')).toString(), 'ping');
+const echoes = async (session) =>
+  assert.equal(Buffer.from(await session.request('ping')).toString(), 'ping');
 
 describe('over UDP', { concurrency: 3 }, () => {
   test('a name that resolves to ::1 first connects without a timeout', async (t) => {
     const { lookup } = dns;
-    const both = [{ address: '::1', family: 6 }, { address: '127.0.0.1', family: 4 }];
-    t.mock.method(dns, 'lookup', (host, options) => (host === 'both.test' ? Promise.resolve(both) : lookup(host, options)));
+    const both = [
+      { address: '::1', family: 6 },
+      { address: '127.0.0.1', family: 4 },
+    ];
+    t.mock.method(dns, 'lookup', (host, options) =>
+      host === 'both.test' ? Promise.resolve(both) : lookup(host, options),
+    );
     let hellos = 0;
     const { port } = await proxy(t, (packet) => ((hellos += packet.length === 810), true));
     const events = [];
-    await agree(t, `udp://both.test:${port}`, { onProgress: (progress) => events.push(...progress.events) });
+    await agree(t, `udp://both.test:${port}`, {
+      onProgress: (progress) => events.push(...progress.events),
+    });
     const sent = events.filter(({ step, type }) => step === 0 && type !== 'answered');
     assert.equal(hellos, sent.length, 'even the first copy of the hello went to IPv4');
   });
@@ -49,14 +57,27 @@ describe('over UDP', { concurrency: 3 }, () => {
   test('a closed port gives a timeout that names it, after few packets', async () => {
     const port = await closedPort();
     let sent = 0;
-    const options = { serverKey, timeoutMs: 1500, onProgress: ({ events }) => (sent += events.length) };
-    await assert.rejects(connect(`udp://127.0.0.1:${port}`, options), { code: 'TIMEOUT', message: new RegExp(`127.0.0.1:${port}.*ECONNREFUSED`) });
+    const options = {
+      serverKey,
+      timeoutMs: 1500,
+      onProgress: ({ events }) => (sent += events.length),
+    };
+    await assert.rejects(connect(`udp://127.0.0.1:${port}`, options), {
+      code: 'TIMEOUT',
+      message: new RegExp(`127.0.0.1:${port}.*ECONNREFUSED`),
+    });
     assert.ok(sent <= 4, `${sent} packets`);
   });
 
   test('the wrong key gives a timeout that offers both causes', async () => {
-    const options = { serverKey: await loadServerKey((await makeIdentity()).publicKeyPath), timeoutMs: 1000 };
-    await assert.rejects(connect(server.url, options), { code: 'TIMEOUT', message: /unreachable, or it has another key/ });
+    const options = {
+      serverKey: await loadServerKey((await makeIdentity()).publicKeyPath),
+      timeoutMs: 1000,
+    };
+    await assert.rejects(connect(server.url, options), {
+      code: 'TIMEOUT',
+      message: /unreachable, or it has another key/,
+    });
   });
 
   test('the server may restart midway', async (t) => {
@@ -67,7 +88,11 @@ describe('over UDP', { concurrency: 3 }, () => {
       await current.stop('SIGKILL');
       current = await startServer(stateDir, { port: current.port });
     };
-    const { url } = await proxy(t, (packet, port, count) => (count === 300 && (restarting = restart()), true), current.port);
+    const { url } = await proxy(
+      t,
+      (packet, port, count) => (count === 300 && (restarting = restart()), true),
+      current.port,
+    );
     assert.ok((await agree(t, url)).stats.retransmissions > 0);
   });
 
@@ -94,9 +119,16 @@ describe('over UDP', { concurrency: 3 }, () => {
 
   test('several addresses are raced, and fail over midway and in a session', async (t) => {
     let open = 'first';
-    const first = await proxy(t, (packet, port, count) => (count === 300 && (open = 'second'), open === 'first'));
+    const first = await proxy(
+      t,
+      (packet, port, count) => (count === 300 && (open = 'second'), open === 'first'),
+    );
     const second = await proxy(t, () => open === 'second');
-    const session = await agree(t, [`udp://127.0.0.1:${await closedPort()}`, first.url, second.url]);
+    const session = await agree(t, [
+      `udp://127.0.0.1:${await closedPort()}`,
+      first.url,
+      second.url,
+    ]);
     assert.equal(open, 'second');
     open = 'first';
     await echoes(session);
@@ -104,7 +136,10 @@ describe('over UDP', { concurrency: 3 }, () => {
 
   test('a server that stops midway gives a timeout that says how far it got', async (t) => {
     const { url } = await proxy(t, (packet, port, count) => count <= 100);
-    await assert.rejects(connect(url, { serverKey, timeoutMs: 4000 }), { code: 'TIMEOUT', message: /answered \d+ of 975/ });
+    await assert.rejects(connect(url, { serverKey, timeoutMs: 4000 }), {
+      code: 'TIMEOUT',
+      message: /answered \d+ of 975/,
+    });
   });
 
   test('added loss and delay apply to the real datagrams', async (t) => {
@@ -131,14 +166,22 @@ describe('through the relay', () => {
     const hashes = [];
     class Refusing {
       constructor(url, { serverCertificateHashes }) {
-        hashes.push(...serverCertificateHashes.map(({ value }) => Buffer.from(value).toString('hex')));
+        hashes.push(
+          ...serverCertificateHashes.map(({ value }) => Buffer.from(value).toString('hex')),
+        );
         this.ready = this.closed = Promise.reject(new Error('blocked'));
       }
       close() {}
     }
-    assert.equal((await agree(t, relay.url, { WebTransport: Refusing })).stats.transport, 'websocket');
+    assert.equal(
+      (await agree(t, relay.url, { WebTransport: Refusing })).stats.transport,
+      'websocket',
+    );
     assert.deepEqual(hashes, relay.certificateHashes);
-    await assert.rejects(connect(`${relay.url}other`, { serverKey }), { code: 'RELAY_REFUSED', message: /unknown-upstream/ });
+    await assert.rejects(connect(`${relay.url}other`, { serverKey }), {
+      code: 'RELAY_REFUSED',
+      message: /unknown-upstream/,
+    });
   });
 });
 
@@ -148,7 +191,11 @@ test('a malformed address or option is named', async () => {
     ['udp://127.0.0.1', {}, /needs a port/],
     ['udp://127.0.0.1:0', {}, /port/],
     [[], {}, /empty/],
-    [Array.from({ length: 17 }, (_, i) => `udp://127.0.0.${i + 1}:${server.port}`), {}, /at most 16/],
+    [
+      Array.from({ length: 17 }, (_, i) => `udp://127.0.0.${i + 1}:${server.port}`),
+      {},
+      /at most 16/,
+    ],
     [server.url, { mode: 'fast' }, /mode/],
     [server.url, { engine: 'gpu' }, /engine/],
     [server.url, { timeoutMs: -1 }, /timeoutMs/],
@@ -157,6 +204,9 @@ test('a malformed address or option is named', async () => {
     [server.url, { certificateHashes: ['00'] }, /certificateHashes/],
   ];
   for (const [address, options, message] of cases) {
-    await assert.rejects(connect(address, { serverKey, ...options }), { code: 'INVALID_ARGUMENT', message });
+    await assert.rejects(connect(address, { serverKey, ...options }), {
+      code: 'INVALID_ARGUMENT',
+      message,
+    });
   }
 });

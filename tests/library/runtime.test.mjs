@@ -36,7 +36,9 @@ for (const engine of ENGINES) {
       const names = (spy) => spy.mock.calls.map((call) => call.arguments[0]);
       assert.deepEqual(names(elsewhere).slice(0, 2), ['generate_one_time_key', 'decapsulate']);
       assert.ok(!names(here).some((name) => /generate|decapsulate/.test(name)));
-      assert.ok(names(here).indexOf('client_next_query') < names(here).indexOf('client_set_public_key'));
+      assert.ok(
+        names(here).indexOf('client_next_query') < names(here).indexOf('client_set_public_key'),
+      );
       assert.deepEqual([reports.at(-1).answered, reports.at(-1).total], [975, 975]);
       assert.ok(reports.every(({ answered }, i) => i === 0 || answered >= reports[i - 1].answered));
     });
@@ -47,7 +49,8 @@ for (const engine of ENGINES) {
       let made;
       t.mock.method(core, 'callOffThread', (name, args, signal) => {
         const running = callOffThread(name, args, signal);
-        if (name === 'generate_one_time_key') made = running.then(() => [args[1], args[1].some(Boolean)]);
+        if (name === 'generate_one_time_key')
+          made = running.then(() => [args[1], args[1].some(Boolean)]);
         return running;
       });
       const aborter = new AbortController();
@@ -55,9 +58,27 @@ for (const engine of ENGINES) {
       const failure = new Error('from the listener');
       const endings = [
         () => exchange({ engine }),
-        () => assert.rejects(exchange({ engine, impairment, signal: aborter.signal, onProgress: ({ answered }) => answered > 9 && aborter.abort() }), { code: 'ABORTED' }),
+        () =>
+          assert.rejects(
+            exchange({
+              engine,
+              impairment,
+              signal: aborter.signal,
+              onProgress: ({ answered }) => answered > 9 && aborter.abort(),
+            }),
+            { code: 'ABORTED' },
+          ),
         () => assert.rejects(exchange({ engine, impairment, timeoutMs: 20 }), { code: 'TIMEOUT' }),
-        () => assert.rejects(exchange({ engine, onProgress: () => { throw failure; } }), failure),
+        () =>
+          assert.rejects(
+            exchange({
+              engine,
+              onProgress: () => {
+                throw failure;
+              },
+            }),
+            failure,
+          ),
       ];
       for (const end of endings) {
         await end();

@@ -1,11 +1,25 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, readlinkSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, loadServerKey } from 'mctiny';
 import { addIdentity, createIdentity, openTicket, serve } from 'mctiny/server';
-import { binary, makeIdentity, output, rotate, startServer, temporaryFolder } from '../support/programs.mjs';
+import {
+  binary,
+  makeIdentity,
+  output,
+  rotate,
+  startServer,
+  temporaryFolder,
+} from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
@@ -19,7 +33,10 @@ async function until(condition) {
 }
 
 async function open(t, port, { publicKeyPath }, options) {
-  const session = await connect(`udp://127.0.0.1:${port}`, { serverKey: await loadServerKey(publicKeyPath), ...options });
+  const session = await connect(`udp://127.0.0.1:${port}`, {
+    serverKey: await loadServerKey(publicKeyPath),
+    ...options,
+  });
   t.after(() => session.close());
   return session;
 }
@@ -28,18 +45,33 @@ for (const engine of ENGINES) {
   async function start(t, options, identity) {
     identity ??= await makeIdentity();
     const errors = [];
-    const server = await serve({ stateDir: identity.stateDir, engine, onError: (error) => errors.push(error), ...options });
+    const server = await serve({
+      stateDir: identity.stateDir,
+      engine,
+      onError: (error) => errors.push(error),
+      ...options,
+    });
     t.after(server.close);
     assert.equal(server.engine, engine);
-    return { ...identity, port: server.port, errors, open: (more) => open(t, server.port, identity, more) };
+    return {
+      ...identity,
+      port: server.port,
+      errors,
+      open: (more) => open(t, server.port, identity, more),
+    };
   }
 
   describe(`mctiny/server on the ${engine} engine`, { concurrency: 3 }, () => {
     test('makes a state directory that the C programs accept, and never overwrites one', async (t) => {
       const stateDir = join(temporaryFolder(), 'état');
       const first = await createIdentity(stateDir, { engine });
-      await assert.rejects(createIdentity(stateDir, { engine }), { code: 'STATE_DIRECTORY', message: /état/ });
-      await assert.rejects(addIdentity(`${stateDir}-absent`, { engine }), { code: 'STATE_DIRECTORY' });
+      await assert.rejects(createIdentity(stateDir, { engine }), {
+        code: 'STATE_DIRECTORY',
+        message: /état/,
+      });
+      await assert.rejects(addIdentity(`${stateDir}-absent`, { engine }), {
+        code: 'STATE_DIRECTORY',
+      });
       assert.equal(statSync(join(stateDir, 'secret')).mode & 0o777, 0o700);
 
       const { port } = await start(t, {}, { stateDir, ...first });
@@ -48,7 +80,10 @@ for (const engine of ENGINES) {
       await output(binary('mctiny-server'), ['--check', stateDir]);
       for (const identity of [first, second]) {
         const { ticket } = await open(t, port, identity);
-        assert.equal((await openTicket(stateDir, ticket, { engine })).fingerprint, identity.fingerprint);
+        assert.equal(
+          (await openTicket(stateDir, ticket, { engine })).fingerprint,
+          identity.fingerprint,
+        );
       }
     });
 
@@ -66,32 +101,57 @@ for (const engine of ENGINES) {
         opened.close();
         assert.ok(!opened.key.some(Boolean));
 
-        const altered = [...session.ticket.keys()].map((at) => session.ticket.map((byte, i) => byte ^ (i === at)));
-        for (const ticket of [...altered, session.ticket.subarray(1), new Uint8Array(0), new Uint8Array(1e6)]) {
-          await assert.rejects(openTicket(server.stateDir, ticket, { engine }), { code: 'BAD_TICKET' });
+        const altered = [...session.ticket.keys()].map((at) =>
+          session.ticket.map((byte, i) => byte ^ (i === at)),
+        );
+        for (const ticket of [
+          ...altered,
+          session.ticket.subarray(1),
+          new Uint8Array(0),
+          new Uint8Array(1e6),
+        ]) {
+          await assert.rejects(openTicket(server.stateDir, ticket, { engine }), {
+            code: 'BAD_TICKET',
+          });
         }
       }
-      await assert.rejects(openTicket(server.stateDir, sessions[1].ticket, { engine, requireHybrid: true }), { code: 'TICKET_NOT_HYBRID' });
+      await assert.rejects(
+        openTicket(server.stateDir, sessions[1].ticket, { engine, requireHybrid: true }),
+        { code: 'TICKET_NOT_HYBRID' },
+      );
       for (let i = 0; i < 8; i++) await rotate(server.stateDir);
-      await assert.rejects(openTicket(server.stateDir, sessions[0].ticket, { engine }), { code: 'BAD_TICKET', message: /expired/ });
+      await assert.rejects(openTicket(server.stateDir, sessions[0].ticket, { engine }), {
+        code: 'BAD_TICKET',
+        message: /expired/,
+      });
     });
 
     test('gives an async handler the payload and the session', async (t) => {
       const onRequest = async (payload, { mode, fingerprint, exportKey }) => {
         await sleep(1);
-        return payload.length > 100 ? payload.reverse() : JSON.stringify([text(payload), mode, fingerprint, [...exportKey('x', 4)]]);
+        return payload.length > 100
+          ? payload.reverse()
+          : JSON.stringify([text(payload), mode, fingerprint, [...exportKey('x', 4)]]);
       };
       const server = await start(t, { onRequest });
       for (const mode of ['hybrid', 'mceliece']) {
         const session = await server.open({ mode, engine });
         const [key, ticket] = [session.key.slice(), session.ticket.slice()];
         for (const payload of ['', 'héllo']) {
-          const expected = [payload, mode, mode === 'hybrid' ? server.fingerprint : null, [...session.exportKey('x', 4)]];
+          const expected = [
+            payload,
+            mode,
+            mode === 'hybrid' ? server.fingerprint : null,
+            [...session.exportKey('x', 4)],
+          ];
           assert.deepEqual(JSON.parse(text(await session.request(payload))), expected);
         }
         const largest = Uint8Array.from({ length: 1024 }, (_, i) => i);
         assert.deepEqual(await session.request(largest), largest.toReversed());
-        await assert.rejects(session.request(new Uint8Array(1025)), { code: 'PAYLOAD_TOO_LARGE', message: /1025.*1024/ });
+        await assert.rejects(session.request(new Uint8Array(1025)), {
+          code: 'PAYLOAD_TOO_LARGE',
+          message: /1025.*1024/,
+        });
         assert.deepEqual([session.key, session.ticket], [key, ticket]);
       }
     });
@@ -104,10 +164,16 @@ for (const engine of ENGINES) {
         long: () => new Uint8Array(1e6),
         fine: () => 'fine',
       };
-      const server = await start(t, { onRequest: (payload) => handlers[text(payload)](), handlerTimeoutMs: 200 });
+      const server = await start(t, {
+        onRequest: (payload) => handlers[text(payload)](),
+        handlerTimeoutMs: 200,
+      });
       const session = await server.open();
       for (const name of ['throws', 'hangs', 'nothing']) {
-        await assert.rejects(session.request(name), ({ code, message }) => code === 'HANDLER_FAILED' && !message.includes('private'));
+        await assert.rejects(
+          session.request(name),
+          ({ code, message }) => code === 'HANDLER_FAILED' && !message.includes('private'),
+        );
       }
       await assert.rejects(session.request('long'), { code: 'REPLY_TOO_LARGE' });
       assert.equal(text(await session.request('fine')), 'fine');
@@ -121,7 +187,10 @@ for (const engine of ENGINES) {
       const onRequest = (payload) => (started.push(text(payload)), gate.then(() => payload));
       const server = await start(t, { onRequest, maxPendingRequests: 4 });
       let requestPackets = 0;
-      const proxy = await openProxy(server.port, (packet) => ((requestPackets += packet.length === 1232), true));
+      const proxy = await openProxy(
+        server.port,
+        (packet) => ((requestPackets += packet.length === 1232), true),
+      );
       t.after(proxy.close);
       const session = await open(t, proxy.port, server);
 
@@ -130,7 +199,9 @@ for (const engine of ENGINES) {
       await until(() => requestPackets >= 3 * names.length && started.length >= 4);
       assert.deepEqual([started.length, new Set(started).size], [4, 4]);
       await assert.rejects(session.request('late', { timeoutMs: 50 }), { code: 'TIMEOUT' });
-      await assert.rejects(session.request('late', { signal: AbortSignal.timeout(10) }), { code: 'ABORTED' });
+      await assert.rejects(session.request('late', { signal: AbortSignal.timeout(10) }), {
+        code: 'ABORTED',
+      });
       release();
       assert.deepEqual((await replies).map(text), names);
     });
@@ -140,15 +211,26 @@ for (const engine of ENGINES) {
       assert.equal(text(await (await server.open()).request('echo')), 'echo');
       const stop = new AbortController();
       let copies = 0;
-      const onProgress = ({ events }) => events.some(({ step, type }) => step === 970 && type === 'resent') && ++copies > 3 && stop.abort();
-      await assert.rejects(server.open({ mode: 'mceliece', onProgress, signal: stop.signal }), { code: 'ABORTED' });
+      const onProgress = ({ events }) =>
+        events.some(({ step, type }) => step === 970 && type === 'resent') &&
+        ++copies > 3 &&
+        stop.abort();
+      await assert.rejects(server.open({ mode: 'mceliece', onProgress, signal: stop.signal }), {
+        code: 'ABORTED',
+      });
     });
 
     test('rotates the cookie keys on schedule while idle, unless told not to', async (t) => {
       const identity = await makeIdentity();
-      const latest = () => readlinkSync(join(identity.stateDir, 'secret/temporary-cookie-keys/latest'));
+      const latest = () =>
+        readlinkSync(join(identity.stateDir, 'secret/temporary-cookie-keys/latest'));
       const epoch = join(identity.stateDir, 'secret/epoch');
-      writeFileSync(epoch, readFileSync(epoch, 'utf8').replace(/\b\d{13}\b/g, (time) => time - 177_000));
+      writeFileSync(
+        epoch,
+        readFileSync(epoch, 'utf8').replace(/^\d{12}/gm, (time) =>
+          String(time - 177).padStart(12, '0'),
+        ),
+      );
       await start(t, { rotate: false }, identity);
       assert.equal(latest(), '0');
       await start(t, {}, identity);
@@ -158,12 +240,20 @@ for (const engine of ENGINES) {
 
     test('refuses to start on a damaged directory or a busy port, and names it', async (t) => {
       const { stateDir, port } = await start(t);
-      await assert.rejects(serve({ stateDir, port, engine }), { code: 'LISTEN_FAILED', message: new RegExp(`${port}`) });
-      await assert.rejects(serve({ stateDir: temporaryFolder(), engine }), { code: 'STATE_DIRECTORY' });
+      await assert.rejects(serve({ stateDir, port, engine }), {
+        code: 'LISTEN_FAILED',
+        message: new RegExp(`${port}`),
+      });
+      await assert.rejects(serve({ stateDir: temporaryFolder(), engine }), {
+        code: 'STATE_DIRECTORY',
+      });
       const folder = join(stateDir, 'secret/long-term-keys');
       const [name] = readdirSync(folder);
       truncateSync(join(folder, name), 1000);
-      await assert.rejects(serve({ stateDir, engine }), { code: 'STATE_DIRECTORY', message: new RegExp(name) });
+      await assert.rejects(serve({ stateDir, engine }), {
+        code: 'STATE_DIRECTORY',
+        message: new RegExp(name),
+      });
     });
   });
 }
@@ -177,7 +267,9 @@ test('10,000 requests over a lossy link, across rotations and a restart, each ge
   // More rotations than the ring has keys, so only renewed tickets can last.
   for (let batch = 0; batch < 10; batch++) {
     const payloads = Array.from({ length: 1000 }, (_, i) => `${batch}:${i}`.padEnd(i + 1, '.'));
-    const replies = Promise.all(payloads.map((payload) => session.request(payload, { timeoutMs: 60_000 })));
+    const replies = Promise.all(
+      payloads.map((payload) => session.request(payload, { timeoutMs: 60_000 })),
+    );
     await rotate(identity.stateDir);
     if (batch % 4 === 1) {
       await server.stop('SIGKILL');

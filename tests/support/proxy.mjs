@@ -27,7 +27,10 @@ export async function openProxy(serverPort, admit = () => true) {
   function mappingFor(clientPort) {
     if (!mappings.has(clientPort)) {
       const back = createSocket({ type: 'udp4', recvBufferSize: 4 << 20 }).on('error', () => {});
-      mappings.set(clientPort, back.on('message', (reply) => front.send(reply, clientPort, HOST)));
+      mappings.set(
+        clientPort,
+        back.on('message', (reply) => front.send(reply, clientPort, HOST)),
+      );
     }
     return mappings.get(clientPort);
   }

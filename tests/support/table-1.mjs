@@ -9,7 +9,12 @@ const PHASES = [
   { packets: 1, query: 315, reply: 315 },
 ];
 
-export const TOTALS = { packetsSent: 971, packetsReceived: 971, bytesSent: 1_188_422, bytesReceived: 135_977 };
+export const TOTALS = {
+  packetsSent: 971,
+  packetsReceived: 971,
+  bytesSent: 1_188_422,
+  bytesReceived: 135_977,
+};
 
 /** Copies of one step count once. */
 export function assertTable1(packets, direction) {
@@ -20,5 +25,8 @@ export function assertTable1(packets, direction) {
     assert.equal(packet.length, PHASES[step.phase][direction]);
     steps[step.phase].add(step.index);
   }
-  assert.deepEqual(steps.map((indices) => indices.size), PHASES.map((phase) => phase.packets));
+  assert.deepEqual(
+    steps.map((indices) => indices.size),
+    PHASES.map((phase) => phase.packets),
+  );
 }

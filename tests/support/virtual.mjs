@@ -28,7 +28,13 @@ export class VirtualClient {
     Object.assign(this, { core, key, block: core.engine.allocate(core.sizes.client) });
     const serverKey = LoadedKey.structOf(world.serverKey);
     const numbers = [MODES.indexOf(mode), routes, streams];
-    const [status] = core.call('client_start', this.block, serverKey, seedFrom(`client ${seed}`), ...numbers);
+    const [status] = core.call(
+      'client_start',
+      this.block,
+      serverKey,
+      seedFrom(`client ${seed}`),
+      ...numbers,
+    );
     if (status) throw core.error(status, 'client_start');
     core.call('client_set_public_key', this.block, key.publicKey);
   }
@@ -43,7 +49,9 @@ export class VirtualClient {
   }
 
   receive(packet, now, route = 0) {
-    return this.core.call('client_receive', this.block, packet, route, Math.round(now * 1000))[0] === 1;
+    return (
+      this.core.call('client_receive', this.block, packet, route, Math.round(now * 1000))[0] === 1
+    );
   }
 
   get ciphertext() {
@@ -52,16 +60,24 @@ export class VirtualClient {
   }
 
   get stats() {
-    const [packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions] = this.core.call('client_stats', this.block);
+    const [packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions] =
+      this.core.call('client_stats', this.block);
     return { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions };
   }
 
   /** Throws the core's error if it refuses to finish. */
   finish() {
     const { core } = this;
-    const [mcelieceKey, key, peer, ticket] = ['key', 'key', 'peer', 'ticket'].map((shape) => core.buffer(shape));
+    const [mcelieceKey, key, peer, ticket] = ['key', 'key', 'peer', 'ticket'].map((shape) =>
+      core.buffer(shape),
+    );
     const session = core.engine.allocate(core.sizes.session);
-    core.call('decapsulate', mcelieceKey, this.ciphertext ?? core.buffer('ciphertext'), this.key.secretKey);
+    core.call(
+      'decapsulate',
+      mcelieceKey,
+      this.ciphertext ?? core.buffer('ciphertext'),
+      this.key.secretKey,
+    );
     const [status] = core.call('client_finish', session, this.block, mcelieceKey);
     this.block.free();
     if (status) throw core.error(status, 'client_finish');
@@ -82,11 +98,25 @@ export class World {
     const text = core.buffer('text');
     const workspace = { scratch: core.sizes.workspace };
     const room = [core.buffer('key'), { scratch: core.sizes.newIdentity }, workspace];
-    const [failure] = core.call('make_identity', text, cString(stateDir), ...room, seedFrom('identity'), 0, START_OF_TIME);
+    const [failure] = core.call(
+      'make_identity',
+      text,
+      cString(stateDir),
+      ...room,
+      seedFrom('identity'),
+      0,
+      START_OF_TIME,
+    );
     if (failure) throw new Error(textIn(text));
 
     const oneTimeKey = { publicKey: core.buffer('publicKey'), secretKey: core.buffer('secretKey') };
-    core.call('generate_one_time_key', oneTimeKey.publicKey, oneTimeKey.secretKey, workspace, seedFrom('one-time key'));
+    core.call(
+      'generate_one_time_key',
+      oneTimeKey.publicKey,
+      oneTimeKey.secretKey,
+      workspace,
+      seedFrom('one-time key'),
+    );
     const publicFile = readFileSync(textIn(text));
     Object.assign(world, { core, stateDir, oneTimeKey, publicFile, requireHybrid, serverMs: 0 });
     world.serverKey = new LoadedKey(core, publicFile, 'the key');
@@ -120,7 +150,16 @@ export class World {
     const { core } = this;
     const [text, key, peer] = ['text', 'key', 'peer'].map((shape) => core.buffer(shape));
     const numbers = [START_OF_TIME + this.serverMs, Number(this.requireHybrid)];
-    const [failure, status] = core.call('open_ticket', text, cString(this.stateDir), key, peer, ticket, seedFrom(''), ...numbers);
+    const [failure, status] = core.call(
+      'open_ticket',
+      text,
+      cString(this.stateDir),
+      key,
+      peer,
+      ticket,
+      seedFrom(''),
+      ...numbers,
+    );
     if (failure) throw new Error(textIn(text));
     if (status) throw core.error(status, 'open_ticket');
     return key;
@@ -142,7 +181,10 @@ export class World {
       if (random() < loss) return;
       for (let copies = random() < duplicate ? 2 : 1; copies > 0; copies--) {
         const at = leavesAt + rtt / 2 + random() * jitter;
-        inTransit.splice(inTransit.findLastIndex((other) => other.at <= at) + 1, 0, { at, deliver });
+        inTransit.splice(inTransit.findLastIndex((other) => other.at <= at) + 1, 0, {
+          at,
+          deliver,
+        });
       }
     }
 
@@ -153,7 +195,12 @@ export class World {
         const packet = serve(query, now, route);
         if (!packet) return;
         carry(now, () => {
-          replies.push({ packet, at: now, step: query.step, accepted: client.receive(packet, now, route) });
+          replies.push({
+            packet,
+            at: now,
+            step: query.step,
+            accepted: client.receive(packet, now, route),
+          });
         });
       });
     }
@@ -162,7 +209,8 @@ export class World {
       let next = client.next(now);
       for (; typeof next !== 'number'; next = client.next(now)) {
         queries.push(Object.assign(next, { at: now }));
-        for (let route = 0; next.routes >> route; route++) if ((next.routes >> route) & 1) send(next, route);
+        for (let route = 0; next.routes >> route; route++)
+          if ((next.routes >> route) & 1) send(next, route);
       }
       now = Math.max(now, Math.min(next, inTransit[0]?.at ?? Infinity));
       if (inTransit[0]?.at <= now) inTransit.shift().deliver();

@@ -1,0 +1,10 @@
+if(EMSCRIPTEN OR WIN32)
+  return()
+endif()
+
+foreach(name responder load)
+  add_executable(bench-${name} ${name}.c)
+  target_link_libraries(bench-${name} PRIVATE mctiny)
+  target_include_directories(bench-${name} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:sodium,INTERFACE_INCLUDE_DIRECTORIES>)
+endforeach()

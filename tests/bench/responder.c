@@ -1,0 +1,100 @@
+/*
+ * The responder's CPU time for one recorded exchange, against the symmetric work that no server can
+ * avoid. Prints one line of microseconds per round: unbatched, in batches, and that floor.
+ */
+#include "bench.h"
+
+#include <sodium.h>
+
+enum { ROUNDS = 101, BATCH = 32, FLOOR_OPENED_BYTES = 1105, FLOOR_SEALED_BYTES = 100 };
+
+static const uint8_t SEED[MCTINY_SEED_BYTES];
+static struct mctiny_server_key server_key;
+static struct mctiny_identity identity;
+static struct mctiny_responder *responder;
+static struct mctiny_response response;
+static struct mctiny_datagram queries[MCTINY_STEPS];
+
+static void start_responder(void)
+{
+    static uint8_t public_file[MCTINY_PUBLIC_FILE_BYTES];
+    static uint8_t secret_file[MCTINY_SECRET_FILE_BYTES];
+    void *workspace = allocate(mctiny_keygen_workspace_bytes());
+    mctiny_generate_identity(public_file, secret_file, workspace, SEED);
+    free(workspace);
+
+    struct mctiny_ring ring = {.present = 1};
+    mctiny_new_cookie_key(ring.keys[0], SEED);
+    responder = allocate(mctiny_responder_bytes());
+    require(mctiny_read_server_key(&server_key, public_file, sizeof public_file) == MCTINY_OK &&
+                mctiny_read_identity(&identity, server_key.id, secret_file, sizeof secret_file) ==
+                    MCTINY_OK &&
+                mctiny_responder_start(responder, &ring, false, SEED) == MCTINY_OK,
+            "starting the responder");
+}
+
+static void respond(const struct mctiny_datagram *query)
+{
+    mctiny_respond(&response, responder, &identity, 1, query->bytes, query->length);
+    require(response.length > 0, "a query");
+}
+
+static void record_exchange(void)
+{
+    static uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES];
+    const struct mctiny_client_options options = {MCTINY_MODE_MCELIECE, 1, 1};
+    struct mctiny_client *client = allocate(mctiny_client_bytes());
+    struct mctiny_event event;
+    require(mctiny_client_start(client, &server_key, &options, SEED) == MCTINY_OK, "the client");
+    make_public_key(public_key);
+    mctiny_client_set_public_key(client, public_key);
+    for (size_t i = 0; i < MCTINY_STEPS; i++) {
+        require(mctiny_client_next_query(&queries[i], &event, client, i), "a step");
+        respond(&queries[i]);
+        require(mctiny_client_receive(&event, client, response.reply, response.length, 0, i),
+                "a reply");
+    }
+    free(client);
+}
+
+static unsigned long time_responder(size_t batch)
+{
+    uint64_t start = microseconds(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < MCTINY_STEPS; i++) {
+        respond(&queries[i]);
+        if ((i + 1) % batch == 0 || i + 1 == MCTINY_STEPS) {
+            mctiny_responder_forget(responder);
+        }
+    }
+    return microseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static unsigned long time_floor(void)
+{
+    static const uint8_t nonce[crypto_secretbox_NONCEBYTES];
+    static uint8_t message[FLOOR_OPENED_BYTES];
+    static uint8_t query[crypto_secretbox_MACBYTES + FLOOR_OPENED_BYTES];
+    static uint8_t reply[crypto_secretbox_MACBYTES + FLOOR_SEALED_BYTES];
+    crypto_secretbox_easy(query, message, sizeof message, nonce, SEED);
+
+    uint64_t start = microseconds(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < MCTINY_STEPS; i++) {
+        require(crypto_secretbox_open_easy(message, query, sizeof query, nonce, SEED) == 0,
+                "opening");
+        crypto_secretbox_easy(reply, message, FLOOR_SEALED_BYTES, nonce, SEED);
+    }
+    return microseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+int main(void)
+{
+    require(mctiny_init() == MCTINY_OK, "mctiny_init");
+    start_responder();
+    record_exchange();
+    for (int round = 0; round < ROUNDS; round++) {
+        unsigned long unbatched = time_responder(1);
+        unsigned long batched = time_responder(BATCH);
+        printf("%lu %lu %lu\n", unbatched, batched, time_floor());
+    }
+    return EXIT_SUCCESS;
+}

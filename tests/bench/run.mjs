@@ -1,0 +1,56 @@
+// npm run bench [-- [--json] [GROUP...]]. docs/performance.md says what each row measures.
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { buildWithTests } from '../../scripts/build.mjs';
+import { fail, say } from '../../scripts/lib/shell.mjs';
+import { installSystemPackages } from '../../scripts/lib/tools.mjs';
+
+const GROUPS = ['kem', 'server', 'network', 'fairness', 'relay', 'browser'];
+
+const { values, positionals } = parseArgs({
+  options: { json: { type: 'boolean' } },
+  allowPositionals: true,
+});
+const groups = positionals.length > 0 ? positionals : GROUPS;
+if (groups.some((group) => !GROUPS.includes(group))) fail(`the groups are ${GROUPS.join(', ')}`);
+if (groups.includes('browser')) installSystemPackages({ chromium: 'chromium' });
+if (groups.includes('fairness') && process.getuid?.() === 0)
+  installSystemPackages({ iproute2: 'tc' });
+await buildWithTests();
+
+const results = { machine: { cpu: cpus()[0].model, cores: cpus().length, node: process.version } };
+for (const group of groups) {
+  say(`measuring ${group}`);
+  Object.assign(results, await (await import(`./${group}.mjs`)).measure());
+}
+
+const short = (value) => (typeof value === 'number' ? Number(value.toPrecision(3)) : value);
+
+function describe(value) {
+  if (value === null) return 'not measured here';
+  if (typeof value !== 'object') return String(short(value));
+  const nested = (inner) => (typeof inner === 'object' ? `(${describe(inner)})` : describe(inner));
+  return Object.entries(value)
+    .map(([name, inner]) => `${name} ${nested(inner)}`)
+    .join(', ');
+}
+
+function printTable() {
+  const line = (name, ...cells) =>
+    console.log(
+      (
+        name.padEnd(18) + cells.map((cell) => String(short(cell) ?? '').padStart(10)).join('')
+      ).trimEnd(),
+    );
+  const [rows, others] = [true, false].map((isRow) =>
+    Object.entries(results).filter(([, result]) => (result?.ours !== undefined) === isRow),
+  );
+  line('median, in ms', 'ours', 'p95', 'baseline', 'p95', 'ratio', 'resent %');
+  for (const [name, row] of rows)
+    line(name, row.ours, row.oursP95, row.baseline, row.baselineP95, row.ratio, row.resentPercent);
+  console.log();
+  for (const [name, result] of others) console.log(`${name}: ${describe(result)}`);
+}
+
+if (values.json) console.log(JSON.stringify(results, null, 2));
+else printTable();
