@@ -24,7 +24,20 @@ async function openDemo(t, { served, context, prepare } = {}) {
 const button = (page, name) => page.locator('button', { hasText: name });
 const text = (page, selector) => page.locator(selector).textContent();
 const cells = (page, state) => page.locator(`.cell[data-packet=${state}]`);
-const answeredBlock = (page) => page.locator('[data-kind=block][data-packet=answered]').first();
+
+/** Checks at every frame, and can click `target` in that same frame, before the run moves on. */
+async function whenABlockIs(page, state, target) {
+  const counter = await page.waitForFunction(
+    ([state, target]) => {
+      if (!document.querySelector(`[data-kind=block][data-packet=${state}]`)) return false;
+      const counter = document.querySelector('[data-counter=packets]').textContent;
+      if (target) document.querySelector(target).click();
+      return counter;
+    },
+    [state, target],
+  );
+  return parseInt(await counter.jsonValue());
+}
 
 async function outcome(page) {
   const status = page.locator('[role=status]:is([data-state=done], [data-state=error])');
@@ -75,7 +88,15 @@ test('the page, over WebTransport', async (t) => {
   });
 
   await t.test('fits on one screen', async () => {
-    assert.equal(await page.evaluate(() => document.documentElement.scrollHeight), 900);
+    for (const [width, height] of [
+      [1920, 1080],
+      [1280, 720],
+      [1440, 900],
+    ]) {
+      await page.setViewportSize({ width, height });
+      const last = await page.locator('.result').boundingBox();
+      assert.ok(last.y + last.height <= height, `it ends at ${last.y + last.height} of ${height}`);
+    }
   });
 
   await t.test('shows the fields of a selected packet', async () => {
@@ -98,11 +119,12 @@ test('the page, over WebTransport', async (t) => {
   });
 
   await t.test('replays the run slowly, and says so', async () => {
-    await button(page, 'Slow replay').click();
-    assert.match(await text(page, '.replay-label'), /^Replay: [\d,]+ times slower/);
-    await answeredBlock(page).waitFor({ state: 'attached' });
-    assert.ok((await cells(page, 'waiting').count()) > 0);
-    await button(page, 'Stop replay').click();
+    const label = await button(page, 'Slow replay').evaluate((replay) => {
+      replay.click();
+      return document.querySelector('.replay-label').textContent;
+    });
+    assert.match(label, /^Replay: [\d,]+ times slower/);
+    assert.ok((await whenABlockIs(page, 'sent', '.stage button')) < 971);
     assert.equal(await text(page, '.replay-label'), '');
     await assertSuccess(page);
   });
@@ -137,8 +159,7 @@ test('the page, on a bad path', async (t) => {
   await t.test('survives a restart of the server midway', async () => {
     await page.getByLabel('Added delay').fill('400');
     await button(page, 'Start').click();
-    await page.locator('[data-kind=block][data-packet=sent]').first().waitFor();
-    await answeredBlock(page).waitFor({ state: 'attached' });
+    await whenABlockIs(page, 'answered');
     await backend.server.stop('SIGKILL');
     try {
       await cells(page, 'resent').first().waitFor({ state: 'attached' });
@@ -149,9 +170,7 @@ test('the page, on a bad path', async (t) => {
   });
 
   await t.test('can be cancelled, and started again', async () => {
-    await button(page, 'Start').click();
-    await page.locator('[data-kind=block][data-packet=sent]').first().waitFor();
-    await button(page, 'Cancel').click();
+    await Promise.all([whenABlockIs(page, 'sent', '#cancel'), button(page, 'Start').click()]);
     assert.match(await text(page, '[role=status][data-state=idle]'), /^Cancelled/);
     assert.equal(await text(page, '[data-fact=key-check]'), '–');
     assert.ok(await button(page, 'Slow replay').isDisabled());

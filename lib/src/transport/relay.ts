@@ -43,7 +43,11 @@ export class RelayRoute implements Route {
 
   send(datagram: Uint8Array): void {
     if (this.#queue.length >= MAX_QUEUED_FRAMES) return;
-    if (this.#queue.push(datagram) === 1 || !this.#stream) {
+    const queued = this.#queue.push(datagram);
+    if (this.#stream && queued >= FRAMES_PER_WRITE) {
+      // The network can start on these while the rest of a burst is being encrypted.
+      this.#flush();
+    } else if (queued === 1 || !this.#stream) {
       queueMicrotask(() => {
         this.#flush();
       });
