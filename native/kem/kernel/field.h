@@ -58,7 +58,7 @@ __attribute__((noinline)) static void
 slices_multiply(struct slices *product, const struct slices *a, const struct slices *b)
 {
     vector sum[FIELD_BITS] = {0};
-    UNROLL
+    DO_NOT_UNROLL
     for (int k = FIELD_BITS - 1; k >= 0; k--) {
         vector overflow = sum[FIELD_BITS - 1];
         vector factor = b->bit[k];

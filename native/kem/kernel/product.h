@@ -20,22 +20,17 @@ struct sums {
 
 static inline struct sums prepare_sums(const uint8_t bytes[4])
 {
-    /* Entry i of picks[k] is k if i has bit k, and otherwise selects zero. */
-#define PICK(k, i) ((i)&1 << (k) ? (k) : 0x80)
-#define PICK4(k, i) PICK(k, i), PICK(k, (i) + 1), PICK(k, (i) + 2), PICK(k, (i) + 3)
-#define PICK16(k) PICK4(k, 0), PICK4(k, 4), PICK4(k, 8), PICK4(k, 12)
-    static const uint8_t picks[4][MAX_VECTOR_BYTES] = {
-        {PICK16(0), PICK16(0)},
-        {PICK16(1), PICK16(1)},
-        {PICK16(2), PICK16(2)},
-        {PICK16(3), PICK16(3)},
-    };
+    static const uint8_t entries[MAX_VECTOR_BYTES] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9, 10,
+                                                      11, 12, 13, 14, 15, 0,  1,  2,  3,  4, 5,
+                                                      6,  7,  8,  9,  10, 11, 12, 13, 14, 15};
     uint32_t word;
     memcpy(&word, bytes, sizeof word);
     struct sums sums = {{0}};
     UNROLL
     for (size_t k = 0; k < 4; k++) {
-        sums.table ^= look_up(repeat32(word), load(picks[k]));
+        /* The entries that have bit k take byte k, and the others zero. */
+        vector without = (vector)((lanes8)(load(entries) & repeat8(1 << k)) == 0);
+        sums.table ^= look_up(repeat32(word), repeat8(k) | without);
     }
     return sums;
 }

@@ -116,7 +116,7 @@ static inline unsigned parity(vector value)
 #ifdef SHUFFLE
 /*
  * Looks each byte of `index` up in a table of 16 bytes, repeated to fill its vector. An index of
- * 0x80 gives zero. The table is in a register, so a secret index forms no address.
+ * 0xff gives zero. The table is in a register, so a secret index forms no address.
  */
 static inline vector look_up(vector table, vector index)
 {
