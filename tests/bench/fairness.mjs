@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { binary, makeIdentity, output, ROOT, run, start } from '../support/programs.mjs';
 
 const LINK_BYTES_PER_SECOND = 10e6 / 8;
-const SECONDS = 12;
+const SECONDS = 8;
+const TCP_ALGORITHMS = ['cubic', 'bbr'];
 const QUEUE_MS = [20, 50, 200];
 const TCP = join(ROOT, 'tests/bench/tcp-download.mjs');
 const [NEAR, ROUTER, FAR] = ['near', 'router', 'far'].map(
@@ -13,6 +14,7 @@ const [NEAR, ROUTER, FAR] = ['near', 'router', 'far'].map(
 );
 const [NEAR_ADDRESS, FAR_ADDRESS] = ['192.0.2.1', '198.51.100.1'];
 
+const gatewayOf = (address) => address.replace(/1$/, '2');
 const ip = (command) => output('ip', command.split(' '));
 const inside = (namespace, ...command) => ['ip', ['netns', 'exec', namespace, ...command]];
 
@@ -22,7 +24,7 @@ async function createHosts() {
     [NEAR, NEAR_ADDRESS, 'near'],
     [FAR, FAR_ADDRESS, 'far'],
   ]) {
-    const gateway = address.replace(/1$/, '2');
+    const gateway = gatewayOf(address);
     await ip(`-n ${host} link add wire type veth peer name ${port} netns ${ROUTER}`);
     await ip(`-n ${host} address add ${address}/24 dev wire`);
     await ip(`-n ${ROUTER} address add ${gateway}/24 dev ${port}`);
@@ -73,9 +75,8 @@ export async function measure() {
     return { fairness: null };
   }
   const { stateDir, publicKeyPath } = await makeIdentity();
-  const fairness = {
-    tcp: readFileSync('/proc/sys/net/ipv4/tcp_congestion_control', 'utf8').trim(),
-  };
+  const available = readFileSync('/proc/sys/net/ipv4/tcp_available_congestion_control', 'utf8');
+  const fairness = {};
   let server;
   try {
     await createHosts();
@@ -90,8 +91,12 @@ export async function measure() {
         '--exit-with-stdin',
       ),
     );
-    for (const queueMs of QUEUE_MS)
-      fairness[`queue${queueMs}ms`] = await share(queueMs, publicKeyPath, server.port);
+    for (const tcp of TCP_ALGORITHMS.filter((name) => available.includes(name))) {
+      await ip(`-n ${NEAR} route replace default via ${gatewayOf(NEAR_ADDRESS)} congctl ${tcp}`);
+      for (const queueMs of QUEUE_MS) {
+        fairness[`${tcp}Queue${queueMs}ms`] = await share(queueMs, publicKeyPath, server.port);
+      }
+    }
   } finally {
     await server?.stop();
     for (const namespace of [NEAR, ROUTER, FAR]) await run('ip', ['netns', 'delete', namespace]);
