@@ -55,7 +55,8 @@ uint32_t mct_congestion_window(const struct congestion *congestion, const struct
         return STREAM_WINDOW;
     }
     uint64_t pipe = pipe_size(congestion, path);
-    uint64_t window = queue_is_standing(congestion) ? MIN_WINDOW + 3 * pipe / 2 : FIRST_WINDOW + 3 * pipe;
+    uint64_t window =
+        queue_is_standing(congestion) ? MIN_WINDOW + 3 * pipe / 2 : FIRST_WINDOW + 3 * pipe;
     window = mct_min(window, congestion->ramp);
     return (uint32_t)(congestion->ceiling == 0 ? window : mct_min(window, congestion->ceiling));
 }

@@ -171,14 +171,14 @@ static void note_false_loss(struct flight *flight)
 }
 
 /*
- * A second reply to a resent step answers its later copy. If the path has become so slow that every
- * step is resent, this is the only sample that can say so.
+ * Once every copy of a resent step is answered, this reply is to the last one. If the path has
+ * become so slow that every step is resent, no other sample can say so.
  */
-static void note_second_reply(struct flight *flight, uint64_t rtt)
+static void note_last_reply(struct flight *flight, uint64_t rtt)
 {
-    note_false_loss(flight);
-    if (rtt > flight->path.smoothed_rtt) {
-        mct_path_measure(&flight->path, rtt);
+    /* The copy may have been lost and the reply a late replay, so a sample may only double. */
+    if (flight->path.measured && rtt > flight->path.smoothed_rtt) {
+        mct_path_measure(&flight->path, mct_min(rtt, 2 * flight->path.smoothed_rtt));
     }
 }
 
@@ -211,10 +211,16 @@ bool mct_flight_answered(struct mctiny_event *event, struct flight *flight, uint
     struct flight_entry *entry = &flight->entries[number];
     uint64_t rtt = now - entry->departure.sent_at;
     bool sent_once = entry->copies == 1;
-    if (entry->state == ANSWERED && !sent_once) {
-        note_second_reply(flight, rtt);
+    /* More replies than copies are replays, and must not move any estimate. */
+    if (entry->replies == entry->copies) {
+        return false;
     }
-    if (entry->state == ANSWERED || entry->copies == 0) {
+    entry->replies++;
+    if (entry->state == ANSWERED) {
+        note_false_loss(flight);
+        if (entry->replies == entry->copies) {
+            note_last_reply(flight, rtt);
+        }
         return false;
     }
     if (mct_path_answered(&flight->path, route, now)) {

@@ -16,6 +16,7 @@ struct flight_entry {
     struct departure departure; /* of the latest copy */
     uint32_t order;             /* of that copy among all packets sent */
     uint32_t copies;
+    uint32_t replies;
     uint16_t older;
     uint16_t newer;
     uint8_t state;

@@ -71,9 +71,9 @@ void mct_path_measure(struct path *path, uint64_t rtt)
 void mct_path_guess(struct path *path, uint64_t at_least, uint64_t at_most)
 {
     if (path->smoothed_rtt == 0) {
-        path->min_rtt = mct_max(at_least, 1);
         /* A server that was merely down must not leave a timeout of many seconds behind. */
-        path->smoothed_rtt = mct_max(path->min_rtt, mct_min(at_most, MAX_BACKED_OFF_TIMEOUT));
+        path->smoothed_rtt = mct_min(mct_max(at_most, 1), MAX_BACKED_OFF_TIMEOUT);
+        path->min_rtt = mct_min(mct_max(at_least, 1), path->smoothed_rtt);
     }
 }
 

@@ -240,6 +240,10 @@ enum mctiny_outcome mctiny_respond(struct mctiny_response *response,
     if (!mct_read_step(&step, datagram, length, QUERY)) {
         return MCTINY_DROPPED_MALFORMED;
     }
+    /* A responder that was wiped, or never started, has neither keys nor randomness. */
+    if (!responder->cookie_keys.generations[NEXT_GENERATION].present) {
+        return MCTINY_DROPPED_UNKNOWN_IDENTITY;
+    }
     if (step.kind == STEP_REQUEST) {
         return mct_accept_request(&response->request, (const void *)datagram, responder);
     }

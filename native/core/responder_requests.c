@@ -80,6 +80,10 @@ size_t mctiny_answer_request(uint8_t reply[MCTINY_MAX_DATAGRAM_BYTES],
                              const uint8_t *payload, size_t length)
 {
     const struct reply_state *state = (const struct reply_state *)request->reply_state;
+    /* A request that was answered before is all zeros, and a zero key would hide nothing. */
+    if (state->next_ticket.type == TICKET_PAPER) {
+        return 0;
+    }
     /* The next ticket travels inside the box, so that a replay cannot keep a session alive. */
     struct answer_body body = {.status = ANSWER_OK, .next_ticket = state->next_ticket};
     if (status != MCTINY_OK || length > MCTINY_MAX_PAYLOAD_BYTES) {

@@ -48,6 +48,10 @@ static void create_request(struct pending_request *request, struct mctiny_sessio
 enum mctiny_status mctiny_session_submit(uint32_t *slot, struct mctiny_session *session,
                                          const uint8_t *payload, size_t length)
 {
+    /* A wiped session would encrypt under a zero key. */
+    if (session->ticket_length == 0) {
+        return MCTINY_BAD_ARGUMENT;
+    }
     if (length > MCTINY_MAX_PAYLOAD_BYTES) {
         return MCTINY_PAYLOAD_TOO_LARGE;
     }

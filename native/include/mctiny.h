@@ -387,7 +387,7 @@ bool mctiny_is_first_query(const uint8_t *datagram, size_t length);
 /*
  * Writes the reply to a request, returns its length, and wipes `request`. Any `status` but
  * MCTINY_OK reaches the client as MCTINY_HANDLER_FAILED, and too long a payload as
- * MCTINY_REPLY_TOO_LARGE. `payload` may be the request's own.
+ * MCTINY_REPLY_TOO_LARGE. `payload` may be the request's own. A second call returns 0.
  */
 size_t mctiny_answer_request(uint8_t reply[MCTINY_MAX_DATAGRAM_BYTES],
                              struct mctiny_request *request, enum mctiny_status status,

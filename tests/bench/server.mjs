@@ -12,7 +12,7 @@ const EXCHANGES = 400;
 async function measureResponder() {
   const rounds = (await output(binary('bench-responder'), [])).trim().split('\n');
   const column = (index) => rounds.map((line) => line.split(' ')[index] / 1000);
-  return { responder: row(column(0), column(2)), responderBatched: row(column(1), column(2)) };
+  return { responder: row(column(1), column(2)), responderUnbatched: row(column(0), column(2)) };
 }
 
 const cpuSeconds = (pid) => readFileSync(`/proc/${pid}/schedstat`, 'utf8').split(' ')[0] / 1e9;

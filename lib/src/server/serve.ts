@@ -28,7 +28,7 @@ function processWarnings(): (error: unknown) => void {
   };
 }
 
-function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
+function serviceMethods(core: Core, options: ServeOptions, maxRunning: number): ServiceMethods {
   const handler: RequestHandler =
     functionArgument('onRequest', options.onRequest) ?? ((payload) => payload);
   const timeoutMs = timeoutArgument('handlerTimeoutMs', options.handlerTimeoutMs);
@@ -36,6 +36,20 @@ function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
   // Outside the request's own handling, so that a throwing listener cannot break the server.
   const report = (error: unknown): void => {
     process.nextTick(onError, error);
+  };
+
+  // The worker bounds the requests that await an answer. This also counts handlers that are overdue.
+  let running = 0;
+  const run: RequestHandler = async (payload, session) => {
+    if (running >= maxRunning) {
+      throw new McTinyError('TOO_MANY_REQUESTS', `${running} calls of onRequest have not settled.`);
+    }
+    running++;
+    try {
+      return await handler(payload, session);
+    } finally {
+      running--;
+    }
   };
 
   function checkedAnswer(result: unknown): Bytes {
@@ -68,7 +82,7 @@ function serviceMethods(core: Core, options: ServeOptions): ServiceMethods {
       });
       try {
         return checkedAnswer(
-          await Promise.race([handler(payload, { mode, fingerprint, exportKey }), overdue]),
+          await Promise.race([run(payload, { mode, fingerprint, exportKey }), overdue]),
         );
       } catch (error) {
         report(error);
@@ -106,7 +120,7 @@ export async function serve(options: ServeOptions): Promise<Server> {
     ),
   };
   const { worker, rpc } = startWorker<WorkerMethods>('server/worker.js', {
-    local: serviceMethods(core, options),
+    local: serviceMethods(core, options, settings.maxPendingRequests),
   });
 
   let closing: Promise<void> | undefined;
@@ -114,8 +128,12 @@ export async function serve(options: ServeOptions): Promise<Server> {
     (closing ??= rpc.call('stop').finally(() => worker.terminate()));
   try {
     const address = await rpc.call('start', settings);
-    // A server that has died must not look alive.
-    worker.on('error', options.onError ?? processWarnings());
+    // A server that has died must not look alive, so without a listener this ends the process.
+    worker.on('error', (error) => {
+      closing ??= Promise.resolve();
+      if (!options.onError) throw error;
+      options.onError(error);
+    });
     return { ...address, engine: settings.engine, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await worker.terminate();

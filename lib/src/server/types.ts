@@ -60,7 +60,10 @@ export interface ServeOptions extends EngineOption {
   maxPendingRequests?: number;
   /** After this long, the client is told that the handler failed. Default 30,000. */
   handlerTimeoutMs?: number;
-  /** Hears of failed handlers and of trouble with `stateDir`. By default, process warnings. */
+  /**
+   * Hears of failed handlers and of trouble with `stateDir`, which are otherwise process warnings,
+   * and of a fault that stops the server, which is otherwise an uncaught exception.
+   */
   onError?: (error: unknown) => void;
 }
 

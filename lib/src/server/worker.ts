@@ -37,6 +37,7 @@ export interface ServiceMethods {
 
 const REFRESH_MS = 500;
 const STALE_KEY_MS = 3 * 60_000;
+const STALE_KEY_WARNING = 'The cookie keys are stale: run mctiny-rotate every minute.';
 const MAX_WAITING_FIRST_QUERIES = 256;
 const RECEIVE_BUFFER_BYTES = 4 * 2 ** 20;
 
@@ -95,16 +96,20 @@ class UdpServer {
     await once(this.socket.close(), 'close');
   }
 
-  #refreshKeys(): void {
-    let warning: string | undefined;
+  /** Without randomness the keys could not be renewed, so this ends the thread. */
+  #refreshOrStop(): KeyStatus {
     try {
-      const { error, cookieKeyAgeMs } = refresh(this.responder);
-      warning = error?.message;
-      if (cookieKeyAgeMs > STALE_KEY_MS)
-        warning ??= 'The cookie keys are stale: run mctiny-rotate every minute.';
+      return refresh(this.responder);
     } catch (error) {
-      warning = messageOf(error);
+      void this.close();
+      throw error;
     }
+  }
+
+  #refreshKeys(): void {
+    const { error, cookieKeyAgeMs } = this.#refreshOrStop();
+    const stale = cookieKeyAgeMs > STALE_KEY_MS;
+    const warning = error?.message ?? (stale ? STALE_KEY_WARNING : undefined);
     if (warning !== undefined && warning !== this.#warning) service.notify('warn', warning);
     this.#warning = warning;
   }
