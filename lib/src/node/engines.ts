@@ -1,3 +1,4 @@
+import { webcrypto } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
@@ -11,6 +12,9 @@ import { NativeEngine } from './addon.js';
 import { PACKAGE_ROOT } from './files.js';
 import { fileImports } from './wasm-files.js';
 import { startWorker } from './workers.js';
+
+// An Electron built on Node 18 has no global `crypto`.
+if (!('crypto' in globalThis)) Object.assign(globalThis, { crypto: webcrypto });
 
 /** Of the four threads in Node's pool, one stays free for the application's files and lookups. */
 const NATIVE_JOBS = Math.min(availableParallelism(), 3);
