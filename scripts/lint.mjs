@@ -92,7 +92,10 @@ installSystemPackages({
 });
 installNpmPackages();
 // The checkers read the package's declarations and the compiler's flags.
-if (checks.some(([name]) => name in CHECKERS)) await buildWithTests();
+if (checks.some(([name]) => name in CHECKERS)) {
+  installNpmPackages(join(ROOT, 'desktop'));
+  await buildWithTests();
+}
 for (const [name, check] of checks) {
   say(name);
   await check();

@@ -1,0 +1,129 @@
+// The main process: puts the parts together and ties them to the window's life.
+import { join } from 'node:path';
+import { app, dialog } from 'electron';
+import { describeSteps } from 'mctiny';
+import type { Emit } from '../shared/api.js';
+import { errorMessage } from '../../../web/src/format.js';
+import { BundledServer } from './bundled-server.js';
+import { Crowd } from './crowd.js';
+import { askForKeyFile, askWhereToExport, confirmed } from './dialogs.js';
+import { writeAtomically } from './files.js';
+import { History } from './history.js';
+import { answerRequests } from './ipc.js';
+import { KeyImport } from './key-import.js';
+import { installMenu } from './menu.js';
+import { confinePages, PAGE_URL, servePage } from './page.js';
+import { Profiles } from './profiles.js';
+import { Runner } from './runner.js';
+import { formatTrace } from './trace-formats.js';
+import { createWindow } from './window.js';
+
+async function open(): Promise<void> {
+  await app.whenReady();
+  servePage();
+  const folder = app.getPath('userData');
+  const window = createWindow(folder);
+
+  // Notices from before the page has loaded wait for its snapshot.
+  let earlyNotices: string[] | undefined = [];
+  const emit: Emit = (name, payload) => {
+    if (name === 'notice' && earlyNotices) earlyNotices.push(payload as string);
+    else if (!window.isDestroyed()) window.webContents.send(`event:${name}`, payload);
+  };
+  const server = new BundledServer(join(folder, 'server'), emit);
+  const profiles = new Profiles(folder, emit);
+  const history = new History(folder, emit);
+  const runner = new Runner(server, profiles, history, emit);
+  const crowd = new Crowd(server, emit);
+  const keys = new KeyImport();
+
+  answerRequests(window, {
+    async snapshot() {
+      const steps = {
+        hybrid: await describeSteps('hybrid'),
+        mceliece: await describeSteps('mceliece'),
+      };
+      const notices = earlyNotices ?? [];
+      earlyNotices = undefined;
+      return { profiles: profiles.all, runs: history.all, server: server.state, steps, notices };
+    },
+    run: (settings) => runner.run(settings),
+    compare: (settings) => runner.compare(settings),
+    cancel() {
+      runner.cancel();
+    },
+    restartServer() {
+      runner.note('restart');
+      return server.restart();
+    },
+    rotateKeys() {
+      runner.note('rotate');
+      return server.rotate();
+    },
+    startCrowd() {
+      runner.note('crowd');
+      return crowd.run();
+    },
+    stopCrowd: crowd.stop,
+    async chooseKeyFile() {
+      const path = await askForKeyFile(window);
+      return path ? keys.fromFile(path) : undefined;
+    },
+    readKeyFile: (path) => keys.fromFile(path),
+    fetchKey: (url) => keys.fromUrl(url.trim()),
+    saveProfile: async (draft) =>
+      profiles.save(draft, await keys.confirmed(draft, profiles.keyOf(draft))),
+    async removeProfile(id) {
+      const question = `Remove “${profiles.find(id).name}” and its key?`;
+      if (await confirmed(window, question, 'Remove')) profiles.remove(id);
+    },
+    readTrace: (id) => history.traceOf(id),
+    async exportTrace(id, format) {
+      const trace = await history.traceOf(id);
+      const path = await askWhereToExport(window, trace.run, format);
+      if (path) writeAtomically(path, formatTrace(trace, format));
+      return path;
+    },
+    async clearHistory() {
+      if (await confirmed(window, 'Delete every run and its trace?', 'Delete')) history.clear();
+    },
+  });
+  installMenu(emit);
+
+  app.on('second-instance', () => {
+    if (window.isMinimized()) window.restore();
+    window.focus();
+  });
+  // On macOS too: a server without a window would be easy to forget.
+  app.on('window-all-closed', () => {
+    app.quit();
+  });
+  app.on('will-quit', () => {
+    server.stop();
+  });
+  window.webContents.on('render-process-gone', (_event, { reason }) => {
+    runner.cancel();
+    crowd.stop();
+    if (window.isDestroyed()) return;
+    // A page that crashes before its first snapshot would only crash again.
+    if (earlyNotices) {
+      giveUp(`The window's process stopped (${reason}).`);
+    } else if (reason !== 'clean-exit') {
+      earlyNotices = [`The window's process stopped (${reason}) and was started again.`];
+      window.reload();
+    }
+  });
+  void window.loadURL(PAGE_URL).catch(console.warn);
+}
+
+function giveUp(error: unknown): void {
+  dialog.showErrorBox('McTiny cannot start', errorMessage(error));
+  app.exit(1);
+}
+
+if (app.requestSingleInstanceLock()) {
+  confinePages();
+  open().catch(giveUp);
+} else {
+  app.quit();
+}

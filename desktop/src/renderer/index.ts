@@ -1,0 +1,95 @@
+// The window: connects its parts to the main process's events.
+import { byId } from '../../../web/src/dom.js';
+import { errorMessage } from '../../../web/src/format.js';
+import type { Run } from '../shared/api.js';
+import { showComparison } from './comparison.js';
+import { History } from './history.js';
+import { button, desktop, reporting, showNotice } from './page.js';
+import { ProfileDialog } from './profile-dialog.js';
+import { ServerPanel } from './server-panel.js';
+import { Stage } from './stage.js';
+import { Toolbar } from './toolbar.js';
+
+let running = false;
+const stage = new Stage();
+const toolbar = new Toolbar();
+const serverPanel = new ServerPanel();
+const profileDialog = new ProfileDialog(({ id }) => {
+  toolbar.select(id);
+});
+const history = new History((trace) => {
+  if (!running) stage.showPast(trace);
+  return !running;
+});
+
+const cancel = button('cancel', () => desktop.cancel());
+const start = button('start', () => perform(async () => [await desktop.run(toolbar.settings)]));
+const compare = button('compare', async () => {
+  const { server, mode } = toolbar.settings;
+  showComparison([]);
+  showComparison(await perform(() => desktop.compare({ server, mode })));
+});
+button('add-server', () => {
+  profileDialog.open();
+});
+button('edit-server', () => {
+  profileDialog.open(toolbar.profile);
+});
+
+function setRunning(value: boolean): void {
+  const hadFocus = [start, cancel].some((each) => each === document.activeElement);
+  running = start.disabled = compare.disabled = value;
+  cancel.disabled = !value;
+  if (hadFocus) (value ? cancel : start).focus();
+}
+
+async function perform(request: () => Promise<Run[]>): Promise<Run[]> {
+  setRunning(true);
+  try {
+    const runs = await request();
+    const last = runs.at(-1);
+    if (last) stage.finish(last);
+    history.select(last?.id);
+    return runs;
+  } catch (error) {
+    stage.fail(errorMessage(error));
+    return [];
+  } finally {
+    setRunning(false);
+  }
+}
+
+async function load(): Promise<void> {
+  desktop.on('notice', showNotice);
+  desktop.on('server', serverPanel.showState.bind(serverPanel));
+  desktop.on('reading', serverPanel.showReading.bind(serverPanel));
+  desktop.on('crowd', serverPanel.showCrowd.bind(serverPanel));
+  desktop.on('runs', history.show.bind(history));
+  desktop.on('progress', stage.update.bind(stage));
+  desktop.on('profiles', (profiles) => {
+    toolbar.showProfiles(profiles);
+    profileDialog.closeIfRemoved(profiles);
+  });
+  desktop.on('command', (id) => {
+    if (!profileDialog.isOpen) byId(id, HTMLButtonElement).click();
+  });
+
+  const { profiles, runs, server, steps, notices } = await desktop.snapshot();
+  desktop.on('started', (settings) => {
+    history.select(undefined);
+    stage.start(settings, steps[settings.mode]);
+  });
+  byId('mode', HTMLElement).addEventListener('change', () => {
+    if (stage.idle) stage.preview(steps[toolbar.settings.mode]);
+  });
+  toolbar.showProfiles(profiles);
+  history.show(runs);
+  serverPanel.showState(server);
+  stage.preview(steps[toolbar.settings.mode]);
+  showComparison([]);
+  for (const notice of notices) showNotice(notice);
+  setRunning(false);
+  start.focus();
+}
+
+reporting(load)();

@@ -1,0 +1,103 @@
+// Assembles the app in desktop/dist: its own bundles, and the library as users would install it.
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { build } from './build.mjs';
+import { ROOT } from './lib/shell.mjs';
+import { whenStale } from './lib/stamps.mjs';
+import { installNpmPackages } from './lib/tools.mjs';
+
+export const DESKTOP = join(ROOT, 'desktop');
+export const APP = join(DESKTOP, 'dist');
+
+const LIBRARY = join(APP, 'node_modules', 'mctiny');
+const SHIPPED_BINARY = /^mctiny(\.node|-(master|rotate|server)(\.exe)?)$/;
+
+/** @param {string} folder */
+export function manifestOf(folder) {
+  return JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+}
+
+/** @type {import('esbuild').Plugin} Reaches the library's modules that its `exports` keep private. */
+const libraryInternals = {
+  name: 'mctiny-internals',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^mctiny-internals\// }, ({ path }) => ({
+      path: path.replace('mctiny-internals', './node_modules/mctiny/dist/node'),
+      external: true,
+    }));
+  },
+};
+
+async function bundle() {
+  const esbuild = await import('esbuild');
+  const shared = {
+    absWorkingDir: join(DESKTOP, 'src'),
+    outdir: APP,
+    bundle: true,
+    target: 'es2022',
+    // The project's own file maps the library to its declarations.
+    tsconfig: join(ROOT, 'tsconfig.base.json'),
+  };
+  await esbuild.build({
+    ...shared,
+    entryPoints: {
+      main: 'main/index.ts',
+      preload: 'preload/index.ts',
+      exchange: 'utility/exchange.ts',
+      crowd: 'utility/crowd.ts',
+    },
+    platform: 'node',
+    outExtension: { '.js': '.cjs' },
+    external: ['electron', 'mctiny'],
+    plugins: [libraryInternals],
+  });
+  const page = ['index.ts', 'style.css'].map((name) => ({
+    in: `renderer/${name}`,
+    out: 'renderer',
+  }));
+  await esbuild.build({ ...shared, entryPoints: page });
+  cpSync(join(DESKTOP, 'src', 'renderer', 'index.html'), join(APP, 'index.html'));
+  cpSync(join(DESKTOP, 'icon.png'), join(APP, 'icon.png'));
+  cpSync(join(DESKTOP, 'node_modules', 'zod', 'LICENSE'), join(APP, 'LICENSE.zod'));
+}
+
+/** Unbundled, since it finds its workers, WASM module and binaries relative to its own files. */
+function copyLibrary() {
+  /** @param {string} path */
+  const copy = (path) => {
+    cpSync(join(ROOT, path), join(LIBRARY, path), {
+      recursive: true,
+      filter: (file) => !file.endsWith('.d.ts'),
+    });
+  };
+  ['package.json', 'dist/node', 'dist/mctiny.wasm'].forEach(copy);
+  if (existsSync(join(ROOT, 'LICENSE'))) copy('LICENSE');
+  for (const platform of readdirSync(join(ROOT, 'prebuilds'))) {
+    readdirSync(join(ROOT, 'prebuilds', platform))
+      .map((name) => join('prebuilds', platform, name))
+      .filter((path) => SHIPPED_BINARY.test(basename(path)))
+      .forEach(copy);
+  }
+  for (const name of Object.keys(manifestOf(ROOT).dependencies)) {
+    cpSync(join(ROOT, 'node_modules', name), join(APP, 'node_modules', name), { recursive: true });
+  }
+}
+
+export async function buildDesktop() {
+  await build(['native', 'wasm', 'node']);
+  installNpmPackages(DESKTOP);
+  const inputs = [
+    ...['src', 'icon.png', 'package.json', 'package-lock.json'].map((name) => `desktop/${name}`),
+    ...['web/src', 'dist/node', 'dist/mctiny.wasm', 'prebuilds', 'package.json'],
+    'scripts/desktop-build.mjs',
+  ];
+  await whenStale('the desktop app', { inputs, outputs: ['desktop/dist/main.cjs'] }, async () => {
+    rmSync(APP, { recursive: true, force: true });
+    await bundle();
+    copyLibrary();
+    const { name, productName, description, license } = manifestOf(DESKTOP);
+    const { version } = manifestOf(ROOT);
+    const manifest = { name, productName, description, license, version, main: 'main.cjs' };
+    writeFileSync(join(APP, 'package.json'), JSON.stringify(manifest, null, 2));
+  });
+}

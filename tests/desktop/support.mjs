@@ -1,0 +1,141 @@
+// The real app in a real window. Only the system's file and message dialogs are answered for it.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ROOT, temporaryFolder } from '../support/programs.mjs';
+
+const { _electron } = createRequire(join(ROOT, 'desktop/package.json'))('playwright-core');
+
+const PATIENCE_MS = 60_000;
+const { MCTINY_TEST_ELECTRON, MCTINY_TEST_PACKAGE } = process.env;
+assert.ok(MCTINY_TEST_ELECTRON, 'run these tests with "npm run test:desktop"');
+
+export const PACKAGE = MCTINY_TEST_PACKAGE;
+
+export function commandLine(data, packaged = false) {
+  // Chromium's own sandbox needs a user other than root, and a helper that few CI machines allow.
+  const flags = [`--user-data-dir=${data}`, '--no-sandbox', '--disable-gpu'];
+  return packaged
+    ? { executablePath: join(PACKAGE, 'mctiny-desktop'), args: flags }
+    : { executablePath: MCTINY_TEST_ELECTRON, args: [join(ROOT, 'desktop/dist'), ...flags] };
+}
+
+/** Resolves to the first truthy result of `check`. */
+export async function until(what, check) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(25)) {
+    const result = await check();
+    if (result) return result;
+  }
+  assert.fail(`gave up waiting for ${what}`);
+}
+
+/** Living processes, as { pid, parent, command }. */
+export function processes() {
+  return readdirSync('/proc').flatMap((name) => {
+    try {
+      const [state, parent] = readFileSync(`/proc/${name}/stat`, 'utf8')
+        .split(') ')
+        .at(-1)
+        .split(' ');
+      const command = readFileSync(`/proc/${name}/cmdline`, 'utf8');
+      return /^\d+$/.test(name) && state !== 'Z' ? { pid: +name, parent: +parent, command } : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+export function descendantsOf(pid, all = processes()) {
+  const children = all.filter(({ parent }) => parent === pid);
+  return children.flatMap((child) => [child, ...descendantsOf(child.pid, all)]);
+}
+
+class App {
+  /** Uncaught errors and console errors, CSP violations among them. */
+  errors = [];
+
+  constructor(electron, page, data) {
+    Object.assign(this, { electron, page, data });
+    page.setDefaultTimeout(PATIENCE_MS);
+    page.on('pageerror', (error) => this.errors.push(error.message));
+    page.on('console', (message) => message.type() === 'error' && this.errors.push(message.text()));
+  }
+
+  press = (name) => this.page.getByRole('button', { name, exact: true }).click();
+  text = (selector) => this.page.locator(selector).innerText();
+  number = async (selector) => parseInt((await this.text(selector)).replaceAll(',', ''), 10);
+  shows = (selector, hasText) => this.page.locator(selector, { hasText }).waitFor();
+  pid = () => this.electron.evaluate(() => process.pid);
+  close = () => this.electron.close();
+
+  menu(id) {
+    return this.electron.evaluate(({ Menu }, item) => {
+      Menu.getApplicationMenu().getMenuItemById(item).click();
+    }, id);
+  }
+
+  /** Makes the system's dialogs choose `path`, or their first button. */
+  answerDialogs(path) {
+    return this.electron.evaluate(({ dialog }, filePath) => {
+      dialog.showOpenDialog = async () => ({ canceled: false, filePaths: [filePath] });
+      dialog.showSaveDialog = async () => ({ canceled: false, filePath });
+      dialog.showMessageBox = async () => ({ response: 0 });
+    }, path);
+  }
+
+  /** A drag from outside the window, as the browser process delivers it. */
+  async drop(path) {
+    const session = await this.electron.context().newCDPSession(this.page);
+    const data = { items: [], files: [path], dragOperationsMask: 1 };
+    for (const type of ['dragEnter', 'dragOver', 'drop']) {
+      await session.send('Input.dispatchDragEvent', { type, x: 500, y: 400, data });
+    }
+  }
+
+  async server() {
+    await this.shows('#server-state', 'Running');
+    const [, address, pid] = /^(\S+) · process (\d+)$/.exec(await this.text('#server-detail'));
+    return { address, pid: Number(pid) };
+  }
+
+  /** Does `action`, and resolves to the state and text in which the run that it causes ends. */
+  async outcomeOf(action) {
+    const rows = this.page.locator('#history tbody tr');
+    const before = await rows.count();
+    await action();
+    await rows.nth(before).waitFor();
+    await this.page.locator('#start:enabled').waitFor();
+    const status = this.page.getByRole('status');
+    return { state: await status.getAttribute('data-state'), text: await status.innerText() };
+  }
+
+  /** Runs an exchange that must succeed, doing `midway` once its first packet is answered. */
+  async exchange({ delayMs = 0, midway } = {}) {
+    await this.page.locator('#delay').fill(String(delayMs));
+    const { state, text } = await this.outcomeOf(async () => {
+      await this.press('Start');
+      if (!midway) return;
+      await this.shows('[data-stage=running] [data-counter=packets]', /^[1-9]/);
+      await midway();
+    });
+    assert.equal(state, 'done', text);
+    assert.equal(await this.text('[data-counter=packets]'), '971 of 971 packets');
+    return text;
+  }
+}
+
+export async function launch({ data = temporaryFolder(), packaged } = {}) {
+  const electron = await _electron.launch({ ...commandLine(data, packaged), colorScheme: null });
+  const app = new App(electron, await electron.firstWindow(), data);
+  await app.page.locator('#start:enabled').waitFor();
+  return app;
+}
+
+/** Launches an app that is closed when the test `t` ends. */
+export async function launchFor(t, options) {
+  const app = await launch(options);
+  t.after(() => app.close().catch(() => undefined));
+  return app;
+}
