@@ -40,6 +40,7 @@ export function createWindow(folder: string): BrowserWindow {
     minWidth: 760,
     minHeight: 560,
     show: false,
+    backgroundColor: nativeTheme.shouldUseDarkColors ? '#000' : '#fff',
     icon: join(__dirname, 'icon.png'),
     webPreferences: {
       preload: join(__dirname, 'preload.cjs'),
@@ -49,7 +50,8 @@ export function createWindow(folder: string): BrowserWindow {
       spellcheck: false,
     },
   });
-  window.once('ready-to-show', () => {
+  // Not 'ready-to-show', which a hidden window may never get on Wayland.
+  window.webContents.once('did-finish-load', () => {
     if (saved.maximized) window.maximize();
     window.show();
   });
