@@ -43,8 +43,9 @@ static bool asks_for_metrics(const struct scraper *scraper)
 /* The response fits in any socket's send buffer. */
 static void respond(struct metrics *metrics, size_t index)
 {
-    char body_bytes[REPORT_BYTES];
-    char response_bytes[REPORT_BYTES + 256];
+    /* Zeroed, so that longer numbers touch no new page and the process stays the same size. */
+    char body_bytes[REPORT_BYTES] = {0};
+    char response_bytes[REPORT_BYTES + 256] = {0};
     struct mct_text body = TEXT_IN(body_bytes);
     struct mct_text response = TEXT_IN(response_bytes);
     const bool found = asks_for_metrics(&metrics->scrapers[index]);

@@ -292,6 +292,7 @@ enum mct_file_error mct_file_lock(const char *path, bool wait, intptr_t *lock)
 
 void mct_file_unlock(intptr_t lock)
 {
-    UnlockFileEx((HANDLE)lock, 0, 1, 0, &(OVERLAPPED){0});
-    CloseHandle((HANDLE)lock);
+    HANDLE file = (HANDLE)lock; /* NOLINT(performance-no-int-to-ptr): a handle is no address */
+    UnlockFileEx(file, 0, 1, 0, &(OVERLAPPED){0});
+    CloseHandle(file);
 }

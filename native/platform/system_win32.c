@@ -56,8 +56,9 @@ bool mct_thread_start(struct mct_thread *thread, void (*run)(void *), void *argu
 
 void mct_thread_join(struct mct_thread *thread)
 {
-    WaitForSingleObject((HANDLE)thread->handle, INFINITE);
-    CloseHandle((HANDLE)thread->handle);
+    HANDLE handle = (HANDLE)thread->handle; /* NOLINT(performance-no-int-to-ptr): no address */
+    WaitForSingleObject(handle, INFINITE);
+    CloseHandle(handle);
 }
 
 /* main() gets its arguments in the local code page, which cannot spell every file's name. */
@@ -69,7 +70,7 @@ static char **utf8_arguments(int *count)
         const int size = WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, NULL, 0, NULL, NULL);
         arguments[i] = malloc((size_t)size);
         if (!arguments[i]) {
-            return NULL;
+            abort();
         }
         WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, arguments[i], size, NULL, NULL);
     }
