@@ -95,7 +95,8 @@ function establishIn(worker: WorkerRpc, inputs: ExchangeInputs): Promise<Establi
     const stop = (error: unknown): void => {
       exchanges.delete(id);
       worker.notify('abort', id);
-      reject(error as Error);
+      // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- the caller may have thrown anything
+      reject(error);
     };
     abort = () => {
       if (signal) stop(abortError(signal));
