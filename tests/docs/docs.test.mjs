@@ -1,0 +1,104 @@
+// The examples run, the links lead somewhere, and every public name is documented.
+import assert from 'node:assert/strict';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import ts from 'typescript';
+import { makeIdentity, output, ROOT, startServer, temporaryFolder } from '../support/programs.mjs';
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const pagesIn = (folder) =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => join(folder, name));
+const PAGES = [...pagesIn('.'), ...pagesIn('docs')];
+
+/** tests/browser runs the examples that need a browser. */
+const BROWSER_PAGE = 'docs/browser.md';
+
+test('examples/service.mjs answers its requests', async () => {
+  const lines = (await output(process.execPath, [join(ROOT, 'examples/service.mjs')]))
+    .trim()
+    .split('\n');
+  assert.deepEqual(
+    lines.map((line) => JSON.parse(line).inStock),
+    [3, 0, null],
+  );
+});
+
+test('examples/http-ticket.mjs accepts only a ticket with its proof', async () => {
+  const shown = await output(process.execPath, [join(ROOT, 'examples/http-ticket.mjs')]);
+  assert.equal(shown, '/account 200 welcome\n/admin 401 wrong proof\n/account 401 bad ticket\n');
+});
+
+test("the manual's JavaScript runs, and prints what its comments say", async (t) => {
+  const { stateDir, publicKeyPath } = await makeIdentity();
+  const server = await startServer(stateDir);
+  t.after(() => server.stop());
+  const examples = PAGES.filter((page) => page !== BROWSER_PAGE).flatMap((page) =>
+    [...read(page).matchAll(/^```js\n([^]*?)^```/gm)].map(([, code]) => code),
+  );
+  assert.ok(examples.length >= 3);
+
+  for (const code of examples) {
+    const cwd = temporaryFolder();
+    mkdirSync(join(cwd, 'node_modules'));
+    symlinkSync(ROOT, join(cwd, 'node_modules/mctiny'));
+    copyFileSync(publicKeyPath, join(cwd, 'server.pub'));
+    writeFileSync(join(cwd, 'example.mjs'), code.replaceAll('udp://127.0.0.1:4433', server.url));
+    const lines = (await output(process.execPath, ['example.mjs'], { cwd })).split('\n');
+    for (const [, promised] of code.matchAll(/^console\.log\(.*; \/\/ (.*)$/gm))
+      assert.ok(lines.includes(promised), promised);
+  }
+});
+
+test('every relative link leads to a file, and to a heading in it', () => {
+  const anchors = (page) =>
+    [...read(page).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  for (const page of PAGES) {
+    for (const [link, path, anchor] of read(page).matchAll(
+      /\]\((?!\w+:)([^)#\s]*)(?:#([^)]*))?\)/g,
+    )) {
+      const target = path ? join(dirname(page), path) : page;
+      assert.ok(existsSync(join(ROOT, target)), `${page}: ${link}`);
+      if (anchor) assert.ok(anchors(target).includes(anchor), `${page}: ${link}`);
+    }
+  }
+});
+
+test('docs/api.md names every export, member and error code', () => {
+  const entries = ['index.d.ts', 'server/index.d.ts'].map((name) => join(ROOT, 'dist/node', name));
+  const program = ts.createProgram(entries, { types: [] });
+  const checker = program.getTypeChecker();
+  const names = entries
+    .flatMap((entry) =>
+      checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entry))),
+    )
+    .flatMap((symbol) => [
+      symbol.name,
+      ...(symbol.flags & ts.SymbolFlags.Alias
+        ? (checker.getAliasedSymbol(symbol).members?.keys() ?? [])
+        : []),
+    ])
+    .concat(read('dist/node/errors.d.ts').match(/(?<=')[A-Z_]+(?=')/g))
+    .filter((name) => !name.startsWith('__') && name !== 'name');
+  assert.ok(names.length > 100);
+  const reference = read('docs/api.md');
+  assert.deepEqual(
+    names.filter((name) => !new RegExp(`\\b${name}\\b`).test(reference)),
+    [],
+  );
+});
