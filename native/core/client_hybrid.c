@@ -41,6 +41,8 @@ enum mctiny_status mct_hybrid_start(struct hybrid_client *hybrid,
 
 void mct_hybrid_encapsulate(struct hybrid_client *hybrid, struct random *random)
 {
+    /* A public key, which libsodium checks for validity. */
+    DECLASSIFY(hybrid->one_time_public_key, MLKEM_PUBLIC_KEY_BYTES);
     /* A bad key fails the exchange where every other forgery does, in mct_hybrid_finish(). */
     hybrid->bad_one_time_key =
         !encapsulate(hybrid->one_time_ciphertext, &hybrid->inputs.mlkem_one_time,

@@ -35,6 +35,8 @@ static void create_request(struct pending_request *request, struct mctiny_sessio
     packet->ticket = session->request_ticket;
     mct_random_bytes(packet->nonce, NONCE_BASE_BYTES, &session->random);
     mct_make_nonce(packet->nonce, packet->nonce, (struct step){STEP_REQUEST, 0}, QUERY);
+    /* It is sent in clear. */
+    DECLASSIFY(packet->nonce, NONCE_BYTES);
     mct_derive_request_keys(&keys, session->keys.request_key, packet);
     mct_seal(packet->box, (const uint8_t *)&body, sizeof body, packet->nonce, keys.query);
 
@@ -140,6 +142,8 @@ static bool consume_answer(struct mctiny_reply *reply, struct mctiny_session *se
         session->request_ticket = body.next_ticket;
         session->generation++;
     }
+    /* The caller acts on it, and a failure shows in the answer's length. */
+    DECLASSIFY(&body.status, sizeof body.status);
     reply->status = status_of(&body);
     reply->length = (uint32_t)payload_length;
     memcpy(reply->payload, body.payload, payload_length);
