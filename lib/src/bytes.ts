@@ -51,7 +51,7 @@ export function utf8(text: string): Bytes {
 
 /** Unlike `instanceof`, this also knows an array from another realm, such as a test sandbox. */
 export function isBytes(value: unknown): value is Uint8Array {
-  return ArrayBuffer.isView(value) && (value as Uint8Array)[Symbol.toStringTag] === 'Uint8Array';
+  return ArrayBuffer.isView(value) && Reflect.get(value, Symbol.toStringTag) === 'Uint8Array';
 }
 
 /** A private copy of a caller's bytes or text. */

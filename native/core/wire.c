@@ -15,12 +15,12 @@ struct layout {
     uint16_t bytes[2];
 };
 
-/* The array size is negative, and the build fails, if a packet is too large or would amplify. */
+/* The build fails, on an array of negative size, if a packet is too large or would amplify. */
+#define ASSERT_ZERO(condition) (sizeof(char[(condition) ? 1 : -1]) - 1)
 #define PACKETS(query, reply)                                                                      \
     {                                                                                              \
-        (query) *                                                                                  \
-            sizeof(char[(query) <= MCTINY_MAX_DATAGRAM_BYTES && (reply) <= (query) ? 1 : -1]),     \
-            (reply)                                                                                \
+        (query) + ASSERT_ZERO((query) <= MCTINY_MAX_DATAGRAM_BYTES),                               \
+            (reply) + ASSERT_ZERO((reply) <= (query))                                              \
     }
 #define PAYLOADS(query, reply) PACKETS(QUERY_OVERHEAD + (query), REPLY_OVERHEAD + (reply))
 

@@ -40,7 +40,8 @@ class NativeBlock implements Block {
 function toAddonArguments(args: readonly Argument[], scratch: Uint8Array[]): AddonArgument[] {
   return args.map((argument) => {
     if (typeof argument === 'number' || isBytes(argument)) return argument;
-    if (!isScratch(argument)) return (argument as NativeBlock).bytes;
+    if (argument instanceof NativeBlock) return argument.bytes;
+    if (!isScratch(argument)) throw new TypeError('mctiny: a block of another engine');
     const bytes = allocate(argument.scratch);
     scratch.push(bytes);
     return bytes;
