@@ -7,7 +7,7 @@
 #include "platform/command.h"
 #include "report.h"
 
-enum { REFRESH_MS = 250, NAP_MS = 50 };
+enum { REFRESH_MS = 250, NAP_MS = 50, STORE_STACK_BYTES = 96 << 10 };
 
 static struct server server;
 
@@ -26,6 +26,13 @@ static void stop_at_end_of_input(void *unused)
     (void)unused;
     mct_wait_for_end_of_input();
     request_stop();
+}
+
+/* Touches the stack that rereading the keys may need, so that the process never grows later. */
+__attribute__((noinline)) static void claim_stack(void)
+{
+    uint8_t room[STORE_STACK_BYTES];
+    mctiny_wipe(room, sizeof room);
 }
 
 static bool listen_at(struct listener *listener, const struct endpoint *endpoint,
@@ -116,6 +123,7 @@ static bool serve(const struct settings *settings)
     const bool wants_metrics = settings->metrics.host[0] != '\0';
 
     server.require_hybrid = settings->require_hybrid;
+    claim_stack();
     mct_catch_stop(request_stop);
     bool good =
         mct_open_identities(&server.keys, settings->directory, settings->require_hybrid) &&
