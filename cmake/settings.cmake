@@ -1,5 +1,9 @@
 # Compiler and linker settings. Nothing here assumes the build machine's CPU.
 
+if(MSVC)
+  message(FATAL_ERROR "MSVC cannot build this: install MinGW-w64, and configure with CC=gcc and -G Ninja")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()

@@ -12,7 +12,5 @@ else()
 endif()
 
 foreach(part kem platform store client binding addon)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
