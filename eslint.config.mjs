@@ -7,7 +7,7 @@ import typescript from 'typescript-eslint';
 const forbid = (...group) => ({ 'no-restricted-imports': ['error', { patterns: [{ group }] }] });
 
 export default defineConfig(
-  globalIgnores(['build', '**/dist', 'prebuilds', 'desktop/out']),
+  globalIgnores(['tests/compatibility/releases', 'build', '**/dist', 'prebuilds', 'desktop/out']),
   js.configs.recommended,
   {
     files: ['**/*.{mjs,cjs,js}'],

@@ -1,0 +1,26 @@
+// A release may add to the public interfaces, but may remove or change nothing.
+// tests/package compiles each release's client.ts and server.ts against the installed package.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { buildAndRun } from './c-interface.mjs';
+import { describePrograms } from './program-interface.mjs';
+import { RELEASES } from './releases.mjs';
+import { describeTypes } from './type-interface.mjs';
+
+function assertKept(name, today) {
+  for (const { version, path } of RELEASES) {
+    const promised = readFileSync(path(name), 'utf8').trim().split('\n');
+    const lost = promised.filter((fact) => !today.includes(fact));
+    assert.deepEqual(lost, [], `${version} had these:\n${lost.join('\n')}`);
+  }
+}
+
+test('every TypeScript name keeps its type', () => assertKept('types.txt', describeTypes()));
+
+test('every command, flag, JSON field and route remains', async () =>
+  assertKept('programs.txt', await describePrograms()));
+
+test('every C function, constant and layout remains', async () => {
+  for (const { path } of RELEASES) await buildAndRun(readFileSync(path('header.txt')));
+});

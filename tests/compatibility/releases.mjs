@@ -1,0 +1,27 @@
+// What each release left in releases/VERSION. Every later one must still accept all of it.
+import { chmodSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT, temporaryFolder } from '../support/programs.mjs';
+
+export const RELEASES_FOLDER = join(ROOT, 'tests/compatibility/releases');
+
+export const RELEASES = readdirSync(RELEASES_FOLDER).map((version) => ({
+  version,
+  path: (name) => join(RELEASES_FOLDER, version, name),
+}));
+
+/** Git and archives lose modes and links, so a state directory is stored as a list of entries. */
+export function rebuildState(release) {
+  const { entries } = JSON.parse(readFileSync(release.path('throwaway-state.json')));
+  const stateDir = join(temporaryFolder(), 'state');
+  for (const { path, mode, link, base64, file } of entries) {
+    const target = join(stateDir, path);
+    if (link) symlinkSync(link, target);
+    else if (file) writeFileSync(target, readFileSync(release.path(file)));
+    else if (base64 !== undefined) writeFileSync(target, Buffer.from(base64, 'base64'));
+    else mkdirSync(target);
+    if (!link) chmodSync(target, mode);
+  }
+  return stateDir;
+}
