@@ -3,7 +3,8 @@
 import { chmodSync, copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cmakeBuild } from './lib/cmake.mjs';
-import { EXE, fail, isMain, ROOT, run, runPackage } from './lib/shell.mjs';
+import { buildRelay } from './lib/go.mjs';
+import { EXE, fail, isMain, ROOT, runPackage } from './lib/shell.mjs';
 import { whenStale } from './lib/stamps.mjs';
 import { emscriptenEnvironment, installNpmPackages, requireTools } from './lib/tools.mjs';
 
@@ -72,12 +73,7 @@ const PARTS = {
   relay() {
     const name = `mctiny-relay${EXE}`;
     return whenStale('the relay', { inputs: ['server/relay'], outputs: binaries([name]) }, () => {
-      requireTools('go');
-      const flags = ['-trimpath', '-buildvcs=false', '-ldflags=-s -w'];
-      run('go', ['build', ...flags, '-o', join(BIN, name), '.'], {
-        cwd: join(ROOT, 'server', 'relay'),
-        env: { CGO_ENABLED: '0' },
-      });
+      buildRelay(join(BIN, name));
       copyToPrebuilds([name]);
     });
   },

@@ -8,7 +8,7 @@ import { filesUnder } from './lib/stamps.mjs';
 import { installSystemPackages } from './lib/tools.mjs';
 
 /** These have commands of their own. */
-const OPTIONAL_AREAS = ['soak', 'desktop'];
+const OPTIONAL_AREAS = ['platforms', 'soak', 'desktop'];
 
 const NGINX = {
   'nginx-light': '/usr/sbin/nginx',
@@ -20,6 +20,14 @@ const PACKAGES = {
   kem: { valgrind: 'valgrind' },
   programs: { ...NGINX, systemd: 'systemd-analyze' },
   soak: NGINX,
+  package: { pkgconf: 'pkg-config' },
+  platforms: {
+    'qemu-user': 'qemu-aarch64',
+    'libstdc++6-arm64-cross': '/usr/aarch64-linux-gnu/lib/libstdc++.so.6',
+    wine: 'wine',
+    wine64: '/usr/lib/wine/wine64',
+    binutils: 'readelf',
+  },
   browser: { chromium: 'chromium', 'firefox-esr': 'firefox-esr' },
 };
 

@@ -12,6 +12,7 @@ const HINTS = {
   cc: 'install gcc or clang',
   cargo: 'install Rust with rustup (it only fetches C sources)',
   go: 'install Go',
+  python3: 'install Python with pip (it only fetches Zig)',
 };
 
 /** @param {(keyof typeof HINTS)[]} tools */

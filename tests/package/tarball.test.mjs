@@ -1,0 +1,113 @@
+// The tarball from `npm pack`, as a user without a compiler meets it.
+import assert from 'node:assert/strict';
+import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { installCondaPackage } from '../../scripts/lib/tools.mjs';
+import { RELEASES } from '../compatibility/releases.mjs';
+import { output, ROOT, run, temporaryFolder } from '../support/programs.mjs';
+import { checkDemo, checkExchange, checkPrograms, install } from './project.mjs';
+
+const NODE_VERSIONS = ['20', '26'];
+
+const nodeOf = (major) =>
+  process.version.startsWith(`v${major}.`)
+    ? process.execPath
+    : join(installCondaPackage('nodejs', major), 'node');
+const tool = (name) => join(ROOT, 'node_modules/.bin', name);
+
+const shelf = temporaryFolder();
+const pack = ['pack', '--json', '--pack-destination', shelf];
+const [packed] = JSON.parse(await output('npm', pack, { cwd: ROOT }));
+const tarball = join(shelf, packed.filename);
+const project = await install(tarball);
+
+test('it installs with no install script', () => {
+  const { packages } = JSON.parse(readFileSync(join(project.cwd, 'package-lock.json')));
+  assert.ok('node_modules/mctiny' in packages);
+  for (const [name, entry] of Object.entries(packages)) assert.ok(!entry.hasInstallScript, name);
+});
+
+test('it carries its licences, and no sources or tests', () => {
+  const paths = packed.files.map(({ path }) => path);
+  for (const path of ['LICENSE', 'THIRD-PARTY-NOTICES.md']) assert.ok(paths.includes(path), path);
+  for (const path of paths) assert.match(path, /^((dist|prebuilds|docs|examples)\/|[^/]+$)/);
+});
+
+for (const major of NODE_VERSIONS) {
+  for (const file of ['import.mjs', 'require.cjs']) {
+    test(`${file} works on Node ${major}`, () =>
+      checkExchange([nodeOf(major), file], project, 'native'));
+  }
+}
+
+test('its programs run', () => checkPrograms(project));
+
+test('npx mctiny demo serves its page', () => checkDemo(project));
+
+test('on a platform without prebuilds', async (t) => {
+  const bare = { ...project, cwd: temporaryFolder() };
+  cpSync(project.cwd, bare.cwd, { recursive: true, verbatimSymlinks: true });
+  rmSync(join(bare.cwd, 'node_modules/mctiny/prebuilds'), { recursive: true });
+
+  await t.test('the library falls back to WASM', () =>
+    checkExchange(['node', 'import.mjs'], bare, 'wasm'),
+  );
+
+  await t.test('a command names the program that it lacks', async () => {
+    for (const [args, missing] of [
+      [['serve', 'state'], 'mctiny-server'],
+      [['relay', '--upstream', '127.0.0.1:4433'], 'mctiny-relay'],
+    ]) {
+      const { status, stderr } = await run('node_modules/.bin/mctiny', args, bare);
+      assert.equal(status, 111);
+      assert.match(stderr, new RegExp(`^.*no ${missing} for ${process.platform}-.*\n$`));
+    }
+  });
+});
+
+test('publint has nothing to say', async () => {
+  assert.match(await output(tool('publint'), ['run', '--strict', tarball]), /All good/);
+});
+
+test('arethetypeswrong finds no problem', async () => {
+  assert.match(await output(tool('attw'), ['--no-definitely-typed', tarball]), /No problems/);
+});
+
+test('what compiled against any release still compiles', async (t) => {
+  mkdirSync(join(project.cwd, 'node_modules/@types'));
+  symlinkSync(
+    join(ROOT, 'node_modules/@types/node'),
+    join(project.cwd, 'node_modules/@types/node'),
+  );
+
+  async function typeCheck(copies, settings) {
+    const files = RELEASES.flatMap(({ version, path }) =>
+      copies.map((name) => {
+        const file = `${version}-${name}`;
+        cpSync(path(name.replace(/\.[cm]ts$/, '.ts')), join(project.cwd, file));
+        return file;
+      }),
+    );
+    const compilerOptions = { strict: true, noEmit: true, skipDefaultLibCheck: true, ...settings };
+    writeFileSync(join(project.cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions, files }));
+    await output(tool('tsc'), ['-p', project.cwd]);
+  }
+
+  await t.test('for Node, as ESM and CommonJS, without the DOM', () =>
+    typeCheck(['client.mts', 'client.cts', 'server.mts', 'server.cts'], {
+      module: 'node16',
+      lib: ['es2022'],
+      types: ['node'],
+    }),
+  );
+
+  await t.test("for a browser, without Node's types", () =>
+    typeCheck(['client.mts'], {
+      module: 'preserve',
+      customConditions: ['browser'],
+      lib: ['es2022', 'dom'],
+      types: [],
+    }),
+  );
+});
