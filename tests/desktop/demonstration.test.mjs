@@ -85,15 +85,21 @@ test('a crowd stops on request, and when its server is gone', async () => {
   await app.server();
 });
 
-test('the menu starts and cancels, and the next run succeeds despite loss', async () => {
-  await app.page.locator('#delay').fill('1500');
+test('a full turn of the ring ends an exchange, and the app says why', async () => {
+  await app.page.locator('#delay').fill('1000');
   const outcome = await app.outcomeOf(async () => {
     await app.menu('start');
-    await app.shows('#status', 'Exchanging');
-    await app.menu('cancel');
+    await app.shows('[data-stage=running] [data-counter=packets]', /^[1-9]/);
+    for (let turn = 0; turn < 8; turn++) await app.shortcut('2');
+    await app.shows('#notices', 'has left the ring');
+    await app.shows('#dropped', /^[1-9]/);
+    await app.shortcut('.');
   });
   assert.deepEqual(outcome, { state: 'idle', text: 'Cancelled.' });
+  await app.press('Dismiss');
+});
 
+test('the paper’s mode succeeds despite loss', async () => {
   await app.page.locator('#loss').fill('10');
   await app.page.locator('#mode').selectOption('mceliece');
   await app.exchange();

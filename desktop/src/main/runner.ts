@@ -6,6 +6,7 @@ import {
   type Emit,
   type Intervention,
   type Outcome,
+  RING_SLOTS,
   type Run,
   type RunSettings,
 } from '../shared/api.js';
@@ -22,6 +23,10 @@ interface Target {
   key: PinnedKey;
   stateDir?: string;
 }
+
+const COOKIES_EXPIRED =
+  'The key that sealed this exchange’s cookies has left the ring, so the server now drops its ' +
+  'packets. Cancel, and start again.';
 
 export class Runner {
   readonly #utility = new Utility('exchange');
@@ -89,14 +94,20 @@ export class Runner {
     const interventions: Run['interventions'] = [];
     // When the exchange's own clock read zero.
     let origin = performance.now();
+    let hasCookie = false;
+    let rotations = 0;
     const onProgress = (progress: Progress): void => {
       origin = performance.now() - progress.elapsedMs;
+      hasCookie = progress.answered > 0;
       events.push(...progress.events);
       this.emit('progress', progress);
     };
     if (server === BUNDLED) {
       this.#noteIntervention = (action) => {
         interventions.push({ action, atMs: Math.round(performance.now() - origin) });
+        if (action === 'rotate' && hasCookie && ++rotations === RING_SLOTS) {
+          this.emit('notice', COOKIES_EXPIRED);
+        }
       };
     }
     const outcome = await this.#utility

@@ -4,13 +4,13 @@ import { formatBytes, formatCount } from '../../../web/src/format.js';
 import {
   CROWD_CLIENTS,
   type CrowdState,
+  RING_SLOTS,
   type ServerReading,
   type ServerState,
 } from '../shared/api.js';
 import { button, desktop } from './page.js';
 import { ServerChart } from './server-chart.js';
 
-const RING_SLOTS = 8;
 const STATE_NAMES = { starting: 'Starting', running: 'Running', failed: 'Stopped' };
 
 function show(id: string, text: string): void {

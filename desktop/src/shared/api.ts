@@ -6,6 +6,7 @@ export const BUNDLED = 'bundled';
 
 export const MAX_DELAY_MS = 1500;
 export const MAX_LOSS = 0.3;
+export const RING_SLOTS = 8;
 export const CROWD_CLIENTS = 1000;
 export const CROWD_SECONDS = 20;
 
