@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { errorMessage } from '../../../web/src/format.js';
 import { VersionedFile } from './files.js';
 
-const DEFAULT_SIZE = { width: 1400, height: 920 };
+const DEFAULT_SIZE = { width: 1440, height: 920 };
 
 const schema = z.object({
   version: z.literal(1),
