@@ -25,7 +25,7 @@ if(APPLE)
 endif()
 if(MCTINY_X86_64)
   list(APPEND features CPUID XGETBV_ASM MMINTRIN_H EMMINTRIN_H PMMINTRIN_H TMMINTRIN_H SMMINTRIN_H
-       AVXINTRIN_H AVX2INTRIN_H)
+       AVXINTRIN_H AVX2INTRIN_H AVX512FINTRIN_H)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     list(APPEND features AMD64_ASM AVX_ASM)
     list(APPEND sodium_files ${sodium_source}/crypto_scalarmult/curve25519/sandy2x/sandy2x.S

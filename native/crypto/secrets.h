@@ -20,9 +20,12 @@
 
 /*
  * Zeroes the 32 KiB of stack below the caller, where libsodium and the compiler leave copies of
- * keys. Each public function that touches a secret ends with it.
+ * keys, and the vector registers. Each public function that touches a secret ends with it.
  */
 void mct_wipe_stack(void);
+
+/* An idle thread would keep a key in them for ever, and a signal would copy it to the stack. */
+void mct_wipe_registers(void);
 
 /* Takes the same time wherever the two differ. The result is public. */
 MCTINY_MUST_CHECK bool mct_equal(const uint8_t *a, const uint8_t *b, size_t length);

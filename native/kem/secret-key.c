@@ -70,5 +70,6 @@ void mct_expand_long_term_key(const struct kernel *kernel, struct goppa_code *co
 __attribute__((noinline)) void mct_wipe_deep_stack(void)
 {
     uint8_t stack[DEEP_STACK_BYTES];
+    mct_wipe_registers();
     WIPE(stack);
 }
