@@ -8,6 +8,7 @@ import { buildWithTests } from './build.mjs';
 import { fail, ROOT, run, runPackage, say } from './lib/shell.mjs';
 import { installNpmPackages, installSystemPackages } from './lib/tools.mjs';
 
+const WINDOWS_HEADERS = '/usr/x86_64-w64-mingw32/include';
 const fix = process.argv.includes('--fix');
 const relay = { cwd: join(ROOT, 'server', 'relay') };
 
@@ -35,7 +36,8 @@ async function clangTidy() {
   const flagsFor = (file) => {
     if (file.startsWith('wasm/'))
       return ['--', '--target=wasm32', '-ffreestanding', '-idirafter', '/usr/include', ...includes];
-    if (/win32/.test(file)) return ['--', '--target=x86_64-w64-mingw32', ...includes];
+    if (/win32/.test(file))
+      return ['--', '--target=x86_64-w64-mingw32', '-isystem', WINDOWS_HEADERS, ...includes];
     return compiled.has(join(ROOT, file))
       ? ['-p', 'build/native']
       : ['--', '-D_GNU_SOURCE', ...includes];
@@ -88,7 +90,7 @@ if (checks.length < names.length) fail(`unknown check among ${names.join(', ')}`
 installSystemPackages({
   'clang-format': 'clang-format',
   'clang-tidy': 'clang-tidy',
-  'mingw-w64-x86-64-dev': '/usr/x86_64-w64-mingw32/include',
+  'mingw-w64-x86-64-dev': WINDOWS_HEADERS,
 });
 installNpmPackages();
 // The checkers read the package's declarations and the compiler's flags.

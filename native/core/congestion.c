@@ -95,6 +95,7 @@ static void slow_down(struct congestion *congestion, const struct path *path, ui
 {
     uint64_t ceiling = mct_max(pipe_size(congestion, path), window);
     congestion->ceiling = (uint32_t)mct_max(ceiling, MIN_WINDOW);
+    congestion->eighths = 0;
     congestion->slowed_at = now;
 }
 
@@ -121,7 +122,11 @@ static void adjust_ceiling(struct congestion *congestion, const struct path *pat
         slow_down(congestion, path, queueing ? 0 : rate * path->smoothed_rtt / SECOND, now);
     } else if (limited) {
         bool clear = !queueing && loss_percent <= usual + CLEAR_PERCENT;
-        congestion->ceiling += 1 + (clear ? congestion->ceiling / 8 : 0);
+        /* An outage looks like an overflow too, so the growth doubles for as long as it pays. */
+        bool paying = 16 * rate > 17 * rate_before && congestion->eighths > 0;
+        uint32_t eighths = paying ? (uint32_t)mct_min(2 * congestion->eighths, 8) : 1;
+        congestion->eighths = clear ? eighths : 0;
+        congestion->ceiling += 1 + congestion->ceiling * congestion->eighths / 8;
     }
 }
 

@@ -34,6 +34,7 @@ struct congestion {
     uint32_t random_loss_percent;
     uint32_t ramp;    /* start-up's bound on the window */
     uint32_t ceiling; /* the bound learnt from overflows; 0 until there is one */
+    uint32_t eighths; /* by which the ceiling grew last round */
     uint64_t slowed_at;
 };
 

@@ -62,6 +62,42 @@ test('a lost burst costs a few round trips', () => {
   }
 });
 
+test('a path slower than the first timeout still gets samples', () => {
+  for (const rtt of [700, 2500]) {
+    const { ms, retransmissions } = exchange({ rtt });
+    assert.ok(
+      ms < 9 * rtt && retransmissions < 32,
+      `${rtt} ms: ${ms} ms, ${retransmissions} resent`,
+    );
+  }
+});
+
+test('a short outage during start-up does not slow the rest for good', () => {
+  for (const from of [1000, 1500, 2000]) {
+    const { ms } = exchange({
+      rtt: 600,
+      serve: answering((now) => now < from || now > from + 400),
+    });
+    assert.ok(ms < 16 * 600, `from ${from} ms: ${ms} ms`);
+  }
+});
+
+test('replaying a reply does not slow the exchange', () => {
+  const duration = (replaying) => {
+    const client = new VirtualClient(world, { mode: 'mceliece' });
+    let [copies, recorded] = [0];
+    const serve = ({ packet, step }, now) => {
+      if (replaying && recorded && now > recorded.at + 100) client.receive(recorded.reply, now);
+      if (step === 1 && ++copies === 1) return undefined;
+      const reply = world.respond(packet);
+      if (step === 1) recorded = { reply, at: now };
+      return reply;
+    };
+    return world.run(client, { serve, rtt: 40, mbps: 20 }).ms;
+  };
+  assert.ok(Math.abs(duration(true) - duration(false)) < 40);
+});
+
 test('in an outage it probes gently with a bounded back-off, and then resumes', () => {
   const run = exchange({ rtt: 40, serve: answering((now) => now < 120 || now > 60_000) });
   const probes = run.queries.filter(({ at }) => at > 5000 && at < 60_000);

@@ -206,6 +206,20 @@ for (const engine of ENGINES) {
       assert.deepEqual((await replies).map(text), names);
     });
 
+    test('counts an overdue handler against the bound until it settles', async (t) => {
+      const releases = [];
+      const onRequest = (payload) =>
+        text(payload) === 'slow' ? new Promise((resolve) => releases.push(resolve)) : 'quick';
+      const session = await (
+        await start(t, { onRequest, maxPendingRequests: 1, handlerTimeoutMs: 50 })
+      ).open();
+      for (const name of ['slow', 'slow', 'quick'])
+        await assert.rejects(session.request(name), { code: 'HANDLER_FAILED' });
+      assert.equal(releases.length, 1);
+      releases[0]('');
+      assert.equal(text(await session.request('quick')), 'quick');
+    });
+
     test('with requireHybrid, turns away the paper mode', async (t) => {
       const server = await start(t, { requireHybrid: true });
       assert.equal(text(await (await server.open()).request('echo')), 'echo');
