@@ -8,7 +8,8 @@ enum {
     MAX_BACKED_OFF_TIMEOUT = SECOND,
     MIN_STALL = 500 * MILLISECOND,
     MAX_STALL_DOUBLINGS = 3,
-    MAX_RTT = 60 * SECOND,
+    /* A longer sample says that this machine was suspended, and must not set the timeout. */
+    MAX_RTT = 5 * SECOND,
 };
 
 void mct_path_start(struct path *path, const struct mctiny_client_options *options)
