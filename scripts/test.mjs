@@ -3,6 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { buildWithTests } from './build.mjs';
+import { FUZZ_PACKAGES } from './fuzz.mjs';
 import { fail, ROOT, run } from './lib/shell.mjs';
 import { filesUnder } from './lib/stamps.mjs';
 import { installSystemPackages } from './lib/tools.mjs';
@@ -18,6 +19,8 @@ const NGINX = {
 /** @type {Record<string, Record<string, string>>} What each area needs from Debian. */
 const PACKAGES = {
   kem: { valgrind: 'valgrind' },
+  'constant-time': { valgrind: 'valgrind' },
+  fuzz: FUZZ_PACKAGES,
   programs: { ...NGINX, systemd: 'systemd-analyze' },
   soak: NGINX,
   package: { pkgconf: 'pkg-config' },

@@ -1,0 +1,108 @@
+// node scripts/fuzz.mjs [SECONDS [TARGET...]]
+// Runs the libFuzzer targets of tests/fuzz, two at a time, each for a minute unless told otherwise.
+// build/fuzz keeps what they learn and any input that fails: give that file to its program to replay it.
+import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { cmakeBuild } from './lib/cmake.mjs';
+import { fail, isMain, ROOT } from './lib/shell.mjs';
+import { whenStale } from './lib/stamps.mjs';
+import { installSystemPackages } from './lib/tools.mjs';
+
+export const TARGETS = ['responder', 'client', 'session', 'key-files', 'tickets'];
+
+export const FUZZ_PACKAGES = {
+  clang: 'clang',
+  'libclang-rt-dev': '/usr/share/doc/libclang-rt-dev',
+};
+
+const FOLDER = join(ROOT, 'build', 'fuzz');
+
+export function buildFuzzers() {
+  const targets = TARGETS.map((target) => `fuzz-${target}`);
+  const inputs = ['CMakeLists.txt', 'cmake', 'native', 'tests/fuzz'];
+  const outputs = targets.map((name) => join('build', 'fuzz', 'bin', name));
+  return whenStale('the fuzzers', { inputs, outputs }, () => {
+    const settings = { CMAKE_C_COMPILER: 'clang', MCTINY_TESTS: 'ON', MCTINY_FUZZ: 'ON' };
+    cmakeBuild('fuzz', settings, { targets });
+  });
+}
+
+/** Each begins with the byte that chooses its reader in tests/fuzz/key-files.c. */
+function keyFileSamples() {
+  const hex = '0123456789abcDEF';
+  /** @param {string} text */
+  const affix = (text) => String.fromCharCode(text.length) + text;
+  /** @type {(encoding: number, before?: string, after?: string, cut?: string) => string} */
+  const wholeKey = (encoding, before = '', after = '', cut = '\0\0') =>
+    `\xff${String.fromCharCode(encoding)}${cut}${affix(before)}\0${affix(after)}`;
+  return [
+    '\0-----BEGIN SECRET KEY-----\nAAAA\n-----END SECRET KEY-----\n',
+    '\0\xef\xbb\xbf <!DOCTYPE html><html>',
+    '\0\xfe\xff\0A\0B\0=',
+    `\x02${hex}:${hex} ${hex}\r\n${hex}`,
+    `\x03mctiny epoch 1\n${`001798761600 ${hex.repeat(2).toLowerCase()}\n`.repeat(2)}`,
+    wholeKey(0, '\xef\xbb\xbf', '\r\n'),
+    wholeKey(0, '', '', '\x04\xc9'),
+    wholeKey(1, '-----BEGIN KEY-----\n', '\n-----END KEY-----\n'),
+    wholeKey(2),
+  ].map((text) => Buffer.from(text, 'latin1'));
+}
+
+/**
+ * The targets read their input as a list of choices, so noise is already a fair start.
+ * @param {string} target
+ * @param {string} folder
+ */
+function writeCorpus(target, folder) {
+  const noise = Array.from({ length: 32 }, (_, i) =>
+    createHash('shake256', { outputLength: 8 * (i + 1) })
+      .update(`${target} ${i}`)
+      .digest(),
+  );
+  mkdirSync(folder, { recursive: true });
+  [...noise, ...(target === 'key-files' ? keyFileSamples() : [])].forEach((sample, i) => {
+    writeFileSync(join(folder, `sample-${i}`), sample);
+  });
+}
+
+/**
+ * @param {string} target
+ * @param {number} seconds
+ * @param {string} corpus A folder, which gains the inputs that reach new code.
+ */
+export async function fuzz(target, seconds, corpus = join(FOLDER, 'corpus', target)) {
+  writeCorpus(target, corpus);
+  const flags = [`-max_total_time=${seconds}`, '-max_len=1024', '-timeout=120'];
+  const child = spawn(
+    join(FOLDER, 'bin', `fuzz-${target}`),
+    [...flags, `-artifact_prefix=${join(FOLDER, target)}-`, corpus],
+    { stdio: ['ignore', 'ignore', 'pipe'] },
+  );
+  let log = '';
+  child.stderr.on('data', (text) => (log = (log + String(text)).slice(-16_384)));
+  const [status] = await once(child, 'close');
+  const [, executions, edges] = /#(\d+)\s+DONE +cov: (\d+)/.exec(log) ?? [];
+  return { passed: status === 0, executions: Number(executions), edges: Number(edges), log };
+}
+
+if (isMain(import.meta.url)) {
+  const [seconds = '60', ...chosen] = process.argv.slice(2);
+  if (!/^[1-9]\d*$/.test(seconds) || chosen.some((name) => !TARGETS.includes(name)))
+    fail(`usage: npm run fuzz -- [SECONDS [${TARGETS.join(' | ')}]...]`);
+  installSystemPackages(FUZZ_PACKAGES);
+  await buildFuzzers();
+  const queue = chosen.length > 0 ? chosen : [...TARGETS];
+  const work = async () => {
+    for (let target = queue.shift(); target; target = queue.shift()) {
+      const { passed, executions, edges, log } = await fuzz(target, Number(seconds));
+      console.log(
+        passed ? `${target}: ${executions} inputs, ${edges} edges` : `${target}:\n${log}`,
+      );
+      if (!passed) process.exitCode = 1;
+    }
+  };
+  await Promise.all([work(), work()]);
+}

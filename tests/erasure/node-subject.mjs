@@ -1,0 +1,42 @@
+// An application of the library that takes commands, one JSON object a line, and touches no secret.
+import { appendFileSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { connect, KeyPool, loadServerKey } from 'mctiny';
+import { serve } from 'mctiny/server';
+
+// As preload.c does for the C programs.
+const getRandomValues = crypto.getRandomValues.bind(crypto);
+crypto.getRandomValues = (bytes) => {
+  getRandomValues(bytes);
+  if (bytes.length === 32) appendFileSync(process.env.ERASURE_SEEDS, bytes);
+  return bytes;
+};
+
+// These stay reachable, so that only wiping can remove a secret, and not the collector.
+const aborter = new AbortController();
+let connecting, session, pool;
+
+const commands = {
+  async connect({ url, publicKeyPath, engine, mode }) {
+    const serverKey = await loadServerKey(publicKeyPath, { engine });
+    const { signal } = aborter;
+    connecting = connect(url, { serverKey, engine, mode, signal, timeoutMs: 600_000 });
+    connecting.catch(() => {});
+  },
+  async request() {
+    session = await connecting;
+    session.exportKey('label').fill(0);
+    return (await session.request('ping')).length;
+  },
+  close: () => session.close(),
+  abort: () => aborter.abort(),
+  failure: () => connecting.catch((error) => error.code),
+  fillPool: ({ engine }) => (pool = new KeyPool({ size: 1, engine })).ready(),
+  closePool: () => pool.close(),
+  serve: async (options) => (await serve(options)).port,
+};
+
+for await (const line of createInterface(process.stdin)) {
+  const { command, options } = JSON.parse(line);
+  console.log(JSON.stringify((await commands[command](options)) ?? null));
+}

@@ -1,0 +1,108 @@
+// Works out, from outside a process, the secrets that it has handled.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { confirm } from '../peer/mceliece.mjs';
+import { openProxy } from '../support/proxy.mjs';
+import * as specification from '../support/specification.mjs';
+import { eventually } from './search.mjs';
+
+const { labelled, STEPS } = specification;
+
+/** The nonce tags of the queries that matter here. */
+export const TAGS = {
+  firstBlock: '0040',
+  final: 'feff',
+  hybridFinal: 'fefe',
+  oneTime: '0081',
+  static: '0082',
+  request: '00c0',
+};
+
+const COOKIE_KINDS = [
+  'block cookie',
+  'one-time ml-kem cookie',
+  'static ml-kem cookie',
+  'session cookie',
+  'mceliece ticket',
+  'hybrid ticket',
+  'hybrid request ticket',
+  'mceliece request ticket',
+];
+
+export const pick = (secrets, ...names) =>
+  Object.fromEntries(names.map((name) => [name, secrets[name]]));
+
+/** A proxy that records one exchange, and drops the queries whose tags are in `blocked`. */
+export async function openTap(t, serverPort, ...blockedTags) {
+  const queries = new Map();
+  const blocked = new Set(blockedTags);
+  const proxy = await openProxy(serverPort, (packet) => {
+    const tag = packet.toString('hex', packet.length - 2);
+    queries.set(tag, packet);
+    return !blocked.has(tag);
+  });
+  t.after(proxy.close);
+  const seen = (tag) => eventually(() => assert.ok(queries.has(tag), `no query is tagged ${tag}`));
+  return { ...proxy, queries, blocked, seen };
+}
+
+export function ringKeys(stateDir) {
+  const folder = join(stateDir, 'secret/temporary-cookie-keys');
+  const slots = readdirSync(folder).filter((name) => /^\d$/.test(name));
+  return Object.fromEntries(
+    slots.map((slot) => [`cookie key ${slot}`, readFileSync(join(folder, slot)).subarray(0, 32)]),
+  );
+}
+
+export const keysDerivedFrom = (keys) =>
+  Object.fromEntries(
+    Object.entries(keys).flatMap(([name, key]) =>
+      COOKIE_KINDS.map((kind) => [`${kind} key of ${name}`, labelled(kind, key)]),
+    ),
+  );
+
+function hybridSecrets(
+  { stateDir, publicKeyPath, publicFile = readFileSync(publicKeyPath) },
+  queries,
+) {
+  const inputs = specification.masterInputs(
+    { stateDir, publicFile },
+    {
+      [STEPS.final]: queries.get(TAGS.hybridFinal),
+      [STEPS.oneTime]: queries.get(TAGS.oneTime),
+      [STEPS.static]: queries.get(TAGS.static),
+    },
+  );
+  const { master, key } = specification.hybridKeys(inputs, { ticket: '', requestTicket: '' });
+  const shared = ['Z', 'mlkemStatic', 'mlkemOneTime', 'x25519Static', 'x25519OneTime'];
+  return { ...pick(inputs, ...shared), master, key };
+}
+
+/** Needs the cookie keys, so call it before they rotate away. */
+export function exchangeSecrets(identity, queries) {
+  const final = queries.get(TAGS.hybridFinal) ?? queries.get(TAGS.final);
+  const { S, E, seeds } = specification.openSessionCookie(identity.stateDir, final);
+  const e = specification.errorVector(seeds.error);
+  const Z = () => confirm(e, specification.openQuery(final, S)).key;
+  const keys = queries.has(TAGS.final) ? { key: Z() } : hybridSecrets(identity, queries);
+  const root = keys.master ?? keys.key;
+  const requestKey = labelled('request key', root);
+  return {
+    S,
+    E,
+    errorSeed: seeds.error,
+    x25519Seed: seeds.x25519,
+    mlkemSeed: seeds.mlkem,
+    ...keys,
+    exporter: labelled('exporter', root),
+    requestKey,
+    nextRequestKey: specification.ratchet(requestKey),
+  };
+}
+
+export function oneTimeKeyFrom(core, seed) {
+  const [publicKey, secretKey] = [core.buffer('publicKey'), core.buffer('secretKey')];
+  core.call('generate_one_time_key', publicKey, secretKey, { scratch: core.sizes.workspace }, seed);
+  return secretKey;
+}

@@ -1,0 +1,30 @@
+# scripts/fuzz.mjs configures a tree of its own for these, with clang.
+option(MCTINY_FUZZ "Build the fuzzers, and the library with sanitizers" OFF)
+if(NOT MCTINY_FUZZ)
+  return()
+endif()
+
+set(sanitizers -O2 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+set(coverage -fsanitize=fuzzer-no-link)
+
+foreach(library mctiny mctiny_store mctiny_platform)
+  target_compile_options(${library} PRIVATE ${sanitizers} ${coverage})
+endforeach()
+# A kernel takes the same path for every input, so coverage would only slow it down.
+foreach(kernel plain ssse3 avx2 neon)
+  if(TARGET kernel-${kernel})
+    target_compile_options(kernel-${kernel} PRIVATE ${sanitizers})
+  endif()
+endforeach()
+
+add_library(fuzz-support OBJECT bounds.c input.c world.c)
+target_link_libraries(fuzz-support PUBLIC mctiny_store)
+target_compile_options(fuzz-support PUBLIC ${sanitizers})
+target_link_options(fuzz-support PUBLIC -fsanitize=address,undefined,fuzzer
+  LINKER:--wrap=mct_seal,--wrap=mct_open,--wrap=mct_shake256,--wrap=mct_stream)
+
+foreach(target client key-files responder session tickets)
+  add_executable(fuzz-${target} ${target}.c)
+  target_link_libraries(fuzz-${target} PRIVATE fuzz-support)
+  target_compile_options(fuzz-${target} PRIVATE ${coverage})
+endforeach()

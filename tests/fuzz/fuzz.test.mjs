@@ -1,0 +1,22 @@
+// A few seconds of each fuzzer, from the generated corpus. `npm run fuzz` runs them for longer.
+import assert from 'node:assert/strict';
+import { before, describe, test } from 'node:test';
+import { buildFuzzers, fuzz, TARGETS } from '../../scripts/fuzz.mjs';
+import { temporaryFolder } from '../support/programs.mjs';
+
+const SECONDS = 3;
+
+// Three quarters of what the corpus alone reaches, so a harness that stops getting through shows.
+const LEAST_EDGES = { responder: 170, client: 270, session: 120, 'key-files': 160, tickets: 60 };
+
+describe('under ASan and UBSan, no input breaks an invariant of', { concurrency: 2 }, () => {
+  before(buildFuzzers);
+  for (const target of TARGETS) {
+    test(target, async (t) => {
+      const { passed, executions, edges, log } = await fuzz(target, SECONDS, temporaryFolder());
+      assert.ok(passed, log);
+      assert.ok(edges >= LEAST_EDGES[target], `only ${edges} edges were reached`);
+      t.diagnostic(`${executions} inputs, ${edges} edges`);
+    });
+  }
+});

@@ -1,0 +1,116 @@
+#include "world.h"
+
+#include "core/responder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct world world;
+
+#define SEED(number) ((const uint8_t[SEED_BYTES]){number})
+
+void start_client(struct mctiny_client *client, const struct mctiny_client_options *options)
+{
+    CHECK(mctiny_client_start(client, &world.server_key, options, SEED(1)) == MCTINY_OK);
+}
+
+void start_responder(struct mctiny_responder *responder, const struct mctiny_ring *ring,
+                     bool require_hybrid)
+{
+    CHECK(mctiny_responder_start(responder, ring, require_hybrid, SEED(2)) == MCTINY_OK);
+}
+
+static void create_keys(void)
+{
+    static uint8_t public_file[MCTINY_PUBLIC_FILE_BYTES];
+    void *workspace = malloc(mctiny_keygen_workspace_bytes());
+    world.secret_key = malloc(mctiny_one_time_secret_key_bytes());
+    mctiny_generate_identity(public_file, world.secret_file, workspace, SEED(3));
+    mctiny_generate_one_time_key(world.public_key, world.secret_key, workspace, SEED(4));
+    free(workspace);
+
+    CHECK(mctiny_read_server_key(&world.server_key, public_file, sizeof public_file) == MCTINY_OK);
+    CHECK(mctiny_read_identity(&world.identities[0], world.server_key.id, world.secret_file,
+                               MCTINY_SECRET_FILE_BYTES) == MCTINY_OK);
+    CHECK(mctiny_read_identity(&world.identities[1], SEED(0), world.secret_file,
+                               MCTINY_SECRET_KEY_BYTES) == MCTINY_OK);
+    mctiny_new_cookie_key(world.ring.keys[0], SEED(5));
+    world.ring.present = 1;
+}
+
+static void keep(struct packet *packet, const uint8_t *bytes, size_t length)
+{
+    packet->length = length;
+    memcpy(packet->bytes, bytes, length);
+}
+
+static void record(struct transcript *transcript, enum mctiny_mode mode)
+{
+    struct mctiny_client *client = malloc(mctiny_client_bytes());
+    struct mctiny_responder responder;
+    start_responder(&responder, &world.ring, false);
+    start_client(client, &(struct mctiny_client_options){mode, .route_count = 1});
+    mctiny_client_set_public_key(client, world.public_key);
+
+    for (uint64_t now = 0; !mctiny_client_ciphertext(transcript->ciphertext, client);) {
+        struct mctiny_datagram query;
+        struct mctiny_response response;
+        struct mctiny_event event;
+        CHECK(mctiny_client_next_query(&query, &event, client, now));
+        mctiny_respond(&response, &responder, world.identities, 1, query.bytes, query.length);
+        now += MILLISECOND;
+        CHECK(mctiny_client_receive(&event, client, response.reply, response.length, 0, now));
+        keep(&transcript->queries[event.step], query.bytes, query.length);
+        keep(&transcript->replies[event.step], response.reply, response.length);
+    }
+    memcpy(transcript->transport_key, responder.exchange.binding.transport_key, KEY_BYTES);
+    mctiny_decapsulate(transcript->mceliece_key, transcript->ciphertext, world.secret_key);
+    CHECK(mctiny_client_finish(&transcript->session, client, transcript->mceliece_key) ==
+          MCTINY_OK);
+    free(client);
+}
+
+void create_world(void)
+{
+    create_keys();
+    for (int mode = 0; mode < MODES; mode++) {
+        record(&world.transcripts[mode], (enum mctiny_mode)mode);
+    }
+}
+
+void rotate(struct mctiny_ring *ring)
+{
+    uint8_t next = (ring->latest + 1) % MCTINY_RING_SLOTS;
+    memcpy(ring->keys[next], ring->keys[ring->latest], MCTINY_COOKIE_KEY_BYTES);
+    mctiny_ratchet_cookie_key(ring->keys[next]);
+    ring->present |= 1U << next;
+    ring->latest = next;
+}
+
+uint32_t take_step_number(struct input *input, enum mctiny_mode mode)
+{
+    switch (take(input, mode == MCTINY_MODE_HYBRID ? 8 : 4)) {
+    case 0:
+        return HELLO_NUMBER;
+    case 1:
+        return FIRST_BLOCK_NUMBER + take(input, BLOCKS);
+    case 2:
+        return FIRST_PIECE_NUMBER + take(input, PIECES);
+    case 3:
+        return FINAL_NUMBER;
+    default:
+        return MCTINY_STEPS + take(input, MCTINY_HYBRID_STEPS);
+    }
+}
+
+bool patch_box(struct packet *packet, size_t clear_bytes, const uint8_t key[KEY_BYTES],
+               struct input *input)
+{
+    uint8_t plaintext[MCTINY_MAX_DATAGRAM_BYTES];
+    const uint8_t *nonce = packet->bytes + packet->length - NONCE_BYTES;
+    size_t length = packet->length - clear_bytes - AUTHENTICATOR_BYTES;
+    CHECK(mct_open(plaintext, packet->bytes, length, nonce, key));
+    bool changed = patch(plaintext, length, input);
+    mct_seal(packet->bytes, plaintext, length, nonce, key);
+    return changed;
+}
