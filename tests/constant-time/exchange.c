@@ -15,7 +15,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <valgrind/memcheck.h>
+
+/* Without Valgrind's header the linter can still read this file, but main() would refuse to run. */
+#ifndef MCTINY_VALGRIND
+#define RUNNING_ON_VALGRIND 0
+#define VALGRIND_COUNT_ERRORS 0U
+#define VALGRIND_MAKE_MEM_UNDEFINED(memory, bytes) 0
+#endif
 
 #define CLASSIFY(memory, bytes) ((void)VALGRIND_MAKE_MEM_UNDEFINED(memory, bytes))
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition))

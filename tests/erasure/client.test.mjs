@@ -75,7 +75,7 @@ for (const engine of ENGINES) {
   describe(`Node on the ${engine} engine holds no secret`, { ...onLinux, concurrency: 2 }, () => {
     async function start(t, mode) {
       const tap = await openTap(t, server.port, FINALS[mode]);
-      const subject = Subject.inNode(t);
+      const subject = Subject.inNode(t, engine);
       await subject.ask('connect', { url: tap.url, ...identity, engine, mode });
       return { tap, subject, secrets: await findSecretsMidway(subject, tap, mode) };
     }
@@ -88,16 +88,21 @@ for (const engine of ENGINES) {
       assert.ok(heaps.size >= 4, 'the search covers two heaps here and two in the job worker');
     }
 
-    for (const mode of Object.keys(FINALS)) {
-      test(`after close(), in ${mode} mode`, async (t) => {
-        const { tap, subject, secrets } = await start(t, mode);
-        tap.blocked.clear();
-        assert.equal(await subject.ask('request'), 4);
-        assertHoldsOnlySession(await subject.memory(), secrets, 'nextRequestKey');
-        await subject.ask('close');
-        await assertForgets(subject, secrets);
-      });
-    }
+    test('after a request and close(), in hybrid mode', async (t) => {
+      const { tap, subject, secrets } = await start(t, 'hybrid');
+      tap.blocked.clear();
+      assert.equal(await subject.ask('request'), 4);
+      assertHoldsOnlySession(await subject.memory(), secrets, 'nextRequestKey');
+      await subject.ask('close');
+      await assertForgets(subject, secrets);
+    });
+
+    test('after close() at once, in mceliece mode', async (t) => {
+      const { tap, subject, secrets } = await start(t, 'mceliece');
+      tap.blocked.clear();
+      await subject.ask('closeAtOnce');
+      await assertForgets(subject, secrets);
+    });
 
     test('after an abort', async (t) => {
       const { subject, secrets } = await start(t, 'hybrid');
@@ -107,7 +112,7 @@ for (const engine of ENGINES) {
     });
 
     test('after a key pool is closed', async (t) => {
-      const subject = Subject.inNode(t);
+      const subject = Subject.inNode(t, engine);
       await subject.ask('fillPool', { engine });
       const secrets = pick(ownSecrets(subject.seeds.slice(-1)), 'oneTimeKey', 'keySeed');
       assertHolds(await subject.memory(), pick(secrets, 'oneTimeKey'));

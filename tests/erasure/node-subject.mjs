@@ -29,6 +29,7 @@ const commands = {
     return (await session.request('ping')).length;
   },
   close: () => session.close(),
+  closeAtOnce: async () => (session = await connecting).close(),
   abort: () => aborter.abort(),
   failure: () => connecting.catch((error) => error.code),
   fillPool: ({ engine }) => (pool = new KeyPool({ size: 1, engine })).ready(),

@@ -13,7 +13,7 @@ async function startProgram(t, stateDir, ...flags) {
 }
 
 async function startService(t, stateDir, engine) {
-  const subject = Subject.inNode(t);
+  const subject = Subject.inNode(t, engine);
   return { subject, port: await subject.ask('serve', { stateDir, engine }) };
 }
 

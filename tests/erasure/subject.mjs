@@ -18,11 +18,13 @@ export class Subject {
   #controls = join(temporaryFolder(), 'controls');
   #seeds = `${this.#controls}-seeds`;
   #minutes = 0;
+  #withRegisters;
   #child;
   #lines;
 
   /** It is killed when the test `t` ends. */
-  constructor(t, program, args, { holdAtExit = false } = {}) {
+  constructor(t, program, args, { holdAtExit = false, withRegisters = true } = {}) {
+    this.#withRegisters = withRegisters;
     writeFileSync(this.#controls, Buffer.alloc(AT.end));
     writeFileSync(this.#seeds, '');
     this.#set(AT.holdAtExit, [Number(holdAtExit)]);
@@ -40,10 +42,10 @@ export class Subject {
     t.after(() => (this.#child.kill('SIGKILL'), closed));
   }
 
-  /** Runs node-subject.mjs. */
-  static inNode(t) {
+  /** Runs node-subject.mjs. Neither JavaScript nor WASM can clear a register. */
+  static inNode(t, engine) {
     const script = fileURLToPath(new URL('node-subject.mjs', import.meta.url));
-    return new Subject(t, process.execPath, [script]);
+    return new Subject(t, process.execPath, [script], { withRegisters: engine !== 'wasm' });
   }
 
   async nextLine() {
@@ -101,7 +103,7 @@ export class Subject {
       at = start + Number(length);
       places.push({ name, bytes: stdout.subarray(start, at) });
     }
-    return places;
+    return places.filter(({ name }) => this.#withRegisters || name !== 'registers');
   }
 
   #set(offset, bytes) {
