@@ -1,6 +1,6 @@
 // Assembles the app in desktop/dist: its own bundles, and the library as users would install it.
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { build } from './build.mjs';
 import { ROOT } from './lib/shell.mjs';
 import { whenStale } from './lib/stamps.mjs';
@@ -9,8 +9,25 @@ import { installNpmPackages } from './lib/tools.mjs';
 export const DESKTOP = join(ROOT, 'desktop');
 export const APP = join(DESKTOP, 'dist');
 
-const LIBRARY = join(APP, 'node_modules', 'mctiny');
-const SHIPPED_BINARY = /^mctiny(\.node|-(master|rotate|server)(\.exe)?)$/;
+export const HOST = `${process.platform}-${process.arch}`;
+export const PROGRAMS = ['mctiny-master', 'mctiny-rotate', 'mctiny-server'];
+
+const LIBRARY = join('node_modules', 'mctiny');
+
+/**
+ * Puts one platform's addon and programs where the app's copy of the library seeks them.
+ * @param {string} app
+ * @param {string} target
+ * @param {string} source
+ */
+export function placeBinaries(app, target, source) {
+  const prebuilds = join(app, LIBRARY, 'prebuilds');
+  const exe = target.startsWith('win32') ? '.exe' : '';
+  rmSync(prebuilds, { recursive: true, force: true });
+  for (const name of ['mctiny.node', ...PROGRAMS.map((program) => program + exe)]) {
+    cpSync(join(source, name), join(prebuilds, target, name));
+  }
+}
 
 /** @param {string} folder */
 export function manifestOf(folder) {
@@ -65,19 +82,14 @@ async function bundle() {
 function copyLibrary() {
   /** @param {string} path */
   const copy = (path) => {
-    cpSync(join(ROOT, path), join(LIBRARY, path), {
+    cpSync(join(ROOT, path), join(APP, LIBRARY, path), {
       recursive: true,
       filter: (file) => !file.endsWith('.d.ts'),
     });
   };
   ['package.json', 'dist/node', 'dist/mctiny.wasm'].forEach(copy);
   if (existsSync(join(ROOT, 'LICENSE'))) copy('LICENSE');
-  for (const platform of readdirSync(join(ROOT, 'prebuilds'))) {
-    readdirSync(join(ROOT, 'prebuilds', platform))
-      .map((name) => join('prebuilds', platform, name))
-      .filter((path) => SHIPPED_BINARY.test(basename(path)))
-      .forEach(copy);
-  }
+  placeBinaries(APP, HOST, join(ROOT, 'prebuilds', HOST));
   for (const name of Object.keys(manifestOf(ROOT).dependencies)) {
     cpSync(join(ROOT, 'node_modules', name), join(APP, 'node_modules', name), { recursive: true });
   }

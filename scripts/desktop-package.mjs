@@ -1,14 +1,34 @@
 // npm run package:desktop [-- PLATFORM-ARCH...]
 // Makes desktop/out/McTiny-PLATFORM-ARCH, by default for this machine.
-import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
-import { APP, buildDesktop, DESKTOP, manifestOf } from './desktop-build.mjs';
+import { join, relative } from 'node:path';
+import {
+  APP,
+  buildDesktop,
+  DESKTOP,
+  HOST,
+  manifestOf,
+  placeBinaries,
+  PROGRAMS,
+} from './desktop-build.mjs';
 import { findElectron } from './desktop-electron.mjs';
+import { crossBuild, PLATFORMS } from './lib/cross.mjs';
 import { fail, isMain, ROOT, say } from './lib/shell.mjs';
 import { whenStale } from './lib/stamps.mjs';
 
-const HOST = `${process.platform}-${process.arch}`;
+/**
+ * This machine's own build, or what a release would carry for another.
+ * @param {string} target
+ */
+function binariesFor(target) {
+  if (target === HOST) return join(ROOT, 'prebuilds', HOST);
+  const known = Object.keys(PLATFORMS);
+  if (!known.includes(target)) fail(`unknown platform ${target}; choose from ${known.join(', ')}`);
+  if (process.platform === 'win32') fail('other platforms are packaged on Linux or macOS.');
+  const platform = /** @type {import('./lib/cross.mjs').Platform} */ (target);
+  return crossBuild(platform, [...PROGRAMS, 'mctiny_addon']);
+}
 
 /** Both formats can hold the 256-pixel PNG as it is. Returns their path without its extension. */
 function writeIcons() {
@@ -31,22 +51,14 @@ function writeIcons() {
  * @param {string} target
  */
 export async function packageDesktop({ version, zipFolder }, target = HOST) {
-  const [, platform, arch] = /^(linux|darwin|win32)-(x64|arm64)$/.exec(target) ?? [];
-  if (!platform)
-    fail(`unknown target ${target}; write linux, darwin or win32, then -x64 or -arm64`);
-  const exe = platform === 'win32' ? '.exe' : '';
-  const programs = ['master', 'rotate', 'server'].map((name) => `mctiny-${name}${exe}`);
-  for (const name of ['mctiny.node', ...programs]) {
-    if (!existsSync(join(ROOT, 'prebuilds', target, name))) {
-      fail(`prebuilds/${target}/${name} is missing: "npm run release" cross-compiles it.`);
-    }
-  }
-  if (zipFolder && target !== HOST) fail(`packaging for ${target} needs the official Electron.`);
+  const binaries = binariesFor(target);
+  const [platform, arch] = target.split('-');
 
   // Kept apart, so that nobody ships it by mistake.
   const out = zipFolder ? 'build/desktop-stand-in' : 'desktop/out';
   const folder = `${out}/McTiny-${target}`;
-  const paths = { inputs: ['desktop/dist', 'scripts/desktop-package.mjs'], outputs: [folder] };
+  const inputs = ['desktop/dist', relative(ROOT, binaries), 'scripts/desktop-package.mjs'];
+  const paths = { inputs, outputs: [folder] };
   await whenStale(`the app for ${target} on Electron ${version}`, paths, async () => {
     const { packager } = createRequire(join(DESKTOP, 'package.json'))('@electron/packager');
     const checksums = join(DESKTOP, 'node_modules', 'electron', 'checksums.json');
@@ -60,7 +72,13 @@ export async function packageDesktop({ version, zipFolder }, target = HOST) {
       download: { checksums: JSON.parse(readFileSync(checksums, 'utf8')) },
       // The addon, the programs, the workers and what those import must be real files.
       asar: { unpackDir: 'node_modules', unpack: '{exchange,crowd}.cjs' },
-      ignore: new RegExp(`/prebuilds/(?!${target}(/|$))`),
+      afterCopy: [
+        /** @type {(app: string, version: string, platform: string, arch: string, done: () => void) => void} */
+        (app, _version, _platform, _arch, done) => {
+          placeBinaries(app, target, binaries);
+          done();
+        },
+      ],
       prune: false,
       overwrite: true,
       quiet: true,
@@ -80,6 +98,7 @@ if (isMain(import.meta.url)) {
   await buildDesktop();
   const electron = findElectron();
   for (const target of process.argv.length > 2 ? process.argv.slice(2) : [HOST]) {
+    if (electron.zipFolder && target !== HOST) fail(`${target} needs the official Electron.`);
     console.log(await packageDesktop(electron, target));
   }
   if (electron.zipFolder) say('this package holds the stand-in: test with it, but do not ship it');
