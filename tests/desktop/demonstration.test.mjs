@@ -90,10 +90,10 @@ test('a full turn of the ring ends an exchange, and the app says why', async () 
   const outcome = await app.outcomeOf(async () => {
     await app.menu('start');
     await app.shows('[data-stage=running] [data-counter=packets]', /^[1-9]/);
-    for (let turn = 0; turn < 8; turn++) await app.shortcut('2');
+    for (let turn = 0; turn < 8; turn++) await app.menu('rotate');
     await app.shows('#notices', 'has left the ring');
     await app.shows('#dropped', /^[1-9]/);
-    await app.shortcut('.');
+    await app.menu('cancel');
   });
   assert.deepEqual(outcome, { state: 'idle', text: 'Cancelled.' });
   await app.press('Dismiss');

@@ -76,14 +76,6 @@ class App {
     }, id);
   }
 
-  /** Types Ctrl and a key where the menu bar can hear it, which Playwright's keyboard is not. */
-  shortcut(key) {
-    return this.electron.evaluate(({ BrowserWindow }, keyCode) => {
-      const [{ webContents }] = BrowserWindow.getAllWindows();
-      webContents.sendInputEvent({ type: 'keyDown', keyCode, modifiers: ['control'] });
-    }, key);
-  }
-
   /** Makes the system's dialogs choose `path`, or their first button. */
   answerDialogs(path) {
     return this.electron.evaluate(({ dialog }, filePath) => {
