@@ -93,7 +93,8 @@ export class Chart {
       this.#trips,
       run.roundTrips.map(([atMs, ms]) => `M${x(atMs)} ${y(ms, topTrip)}h0`),
     );
-    this.#keygen.style.width = `${((run.keyReadyAtMs ?? run.nowMs) / endMs) * 100}%`;
+    const keygenMs = Math.min(whole.keyReadyAtMs ?? Infinity, run.nowMs);
+    this.#keygen.style.width = `${(keygenMs / endMs) * 100}%`;
     setText(this.#topBytes, whole.steps.length > 0 ? formatBytes(topBytes) : '');
     setText(this.#topTrip, formatDuration(topTrip));
     this.#times.forEach((label, i) => {
