@@ -41,7 +41,9 @@ test('secrets pass through both heaps, and stay in neither', async (t) => {
           missing.delete(wanted);
       }
     };
+    const before = Buffer.from(heaps()[1].bytes);
     const result = action();
+    assert.ok(heaps()[1].bytes.equals(before), 'libsodium.js keeps no trace of a call');
     onDone = () => {};
     assert.deepEqual([...missing], []);
     return result;
