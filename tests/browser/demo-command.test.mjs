@@ -11,9 +11,10 @@ import { CLI, makeIdentity, run, temporaryFolder } from '../support/programs.mjs
 import { findBrowser, PATIENCE_MS, recover, serveFiles } from './support.mjs';
 
 /** `closed` resolves once the demo and both programs, which share its stderr, have all ended. */
-async function startDemo(t, ...args) {
+async function startDemo(t, args = [], wrap = (command) => command) {
   const scratch = temporaryFolder();
-  const child = spawn(process.execPath, [CLI, 'demo', '--port', '0', ...args], {
+  const [program, ...rest] = wrap([process.execPath, CLI, 'demo', '--port', '0', ...args]);
+  const child = spawn(program, rest, {
     env: { ...process.env, TMPDIR: scratch },
     stdio: ['ignore', 'pipe', 'pipe'],
     detached: true,
@@ -39,9 +40,17 @@ test('Ctrl-C leaves no process and no key behind', { timeout: PATIENCE_MS }, asy
   assert.deepEqual(readdirSync(scratch), []);
 });
 
+test('a kill of npx ends the demo too', { timeout: PATIENCE_MS }, async (t) => {
+  const npx = (command) => ['npm', 'exec', '--offline', '--call', `"${command.join('" "')}"`];
+  const { child, url, closed } = await startDemo(t, [], npx);
+  child.kill();
+  await closed;
+  await assert.rejects(fetch(url));
+});
+
 test('with an existing state directory', { timeout: PATIENCE_MS }, async (t) => {
   const { stateDir, fingerprint } = await makeIdentity();
-  const { child, url, closed } = await startDemo(t, '--state', stateDir);
+  const { child, url, closed } = await startDemo(t, ['--state', stateDir]);
 
   await t.test('it serves that identity', async () => {
     assert.equal((await (await fetch(`${url}demo.json`)).json()).fingerprint, fingerprint);
@@ -81,7 +90,7 @@ test('a busy port, a bad port and a folder without keys are named', async (t) =>
 
 test('the page works in Firefox, over WebTransport', async (t) => {
   const stateDir = join(temporaryFolder(), 'state');
-  const { url } = await startDemo(t, '--state', stateDir);
+  const { url } = await startDemo(t, ['--state', stateDir]);
   const firefox = await puppeteer.launch({
     browser: 'firefox',
     executablePath: findBrowser('FIREFOX', 'firefox-esr', 'firefox'),

@@ -10,6 +10,7 @@ import { type RunningProgram, startProgram } from './programs.js';
 import { throwawayStateDir } from './tour.js';
 
 const DEFAULT_PORT = 4430;
+const PARENT_CHECK_MS = 250;
 const OPTIONS = {
   port: { type: 'string', default: String(DEFAULT_PORT) },
   state: { type: 'string' },
@@ -24,6 +25,22 @@ async function identityIn(stateDir: string): Promise<ServerKey> {
   throw new Error(
     `${stateDir} holds no identity. Give --state a state directory, or a path that does not exist yet.`,
   );
+}
+
+function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  const stop = (): void => {
+    controller.abort();
+  };
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, stop);
+  // npm and npx pass a signal to their shell, which dies without passing it on.
+  if (process.env.npm_lifecycle_event) {
+    const parent = process.ppid;
+    setInterval(() => {
+      if (process.ppid !== parent) stop();
+    }, PARENT_CHECK_MS).unref();
+  }
+  return controller.signal;
 }
 
 /** Runs the server, the relay and the page until `stopping` fires. */
@@ -73,13 +90,8 @@ export const demo: Command = {
     const { values } = parse(args, OPTIONS, 0);
     const port = numberOption('--port', values.port, 0, 65_535);
     if (!Number.isInteger(port)) throw new UsageError('--port must be a whole number.');
-    const stopping = new AbortController();
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-      process.on(signal, () => {
-        stopping.abort();
-      });
-    }
-    await runDemo(resolve(values.state ?? throwawayStateDir()), port, stopping.signal);
+    const stopping = stopSignal();
+    await runDemo(resolve(values.state ?? throwawayStateDir()), port, stopping);
     return 0;
   },
 };
