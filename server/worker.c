@@ -1,5 +1,5 @@
 /*
- * A first query costs a McEliece decapsulation, about a hundred times any other packet. So first
+ * A first query costs a McEliece decapsulation, and anyone can make one up. So first
  * queries wait in a queue of fixed size and are answered one at a time, when nothing else is in
  * hand: a flood of them delays new clients, but not exchanges that are under way.
  */

@@ -258,7 +258,7 @@ class Exchange implements Machine {
     const { packetsReceived, steps } = this.#counters();
     const { mode, timeoutMs } = this.inputs.plan;
     const server = this.#serverName();
-    let cause = `${server} answered ${packetsReceived} of ${steps} packets: it stopped, or the network is too slow.`;
+    let cause = `${server} answered ${packetsReceived} of ${steps} packets: it stopped, the network is too slow, or the cookies expired.`;
     if (packetsReceived === 0) {
       cause = `No reply from ${server}: it is unreachable, or it has another key than serverKey.`;
     } else if (!this.#key) {
