@@ -76,7 +76,7 @@ export function crossBuild(platform, targets, { tests = false } = {}) {
     CMAKE_AR: zigTool(tree, 'ar'),
     CMAKE_RANLIB: zigTool(tree, 'ranlib'),
     // CMake insists on this tool for macOS, and would run it only to install.
-    CMAKE_INSTALL_NAME_TOOL: 'false',
+    CMAKE_INSTALL_NAME_TOOL: '/usr/bin/false',
     CMAKE_SKIP_RPATH: 'ON',
     MCTINY_NODE_HEADERS: join(ROOT, 'node_modules', 'node-api-headers'),
     MCTINY_TESTS: String(tests),

@@ -38,8 +38,8 @@ export async function checkExchange([program, ...args], project, engine) {
   assert.deepEqual(result, { reply: 'hello, world', client: engine, server: engine });
 }
 
-export async function checkPrograms(project) {
-  assert.match(await output('node', ['programs.mjs'], project), /agree/);
+export async function checkPrograms(project, [program, ...args] = ['node', 'programs.mjs']) {
+  assert.match(await output(program, args, project), /agree/);
 }
 
 export async function checkDemo(project) {

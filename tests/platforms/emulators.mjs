@@ -7,12 +7,21 @@ import { temporaryFolder } from '../support/programs.mjs';
 
 const NODE_VERSION = '20.19.4';
 
-Object.assign(process.env, {
+export const WINE_ENVIRONMENT = {
   WINEPREFIX: join(CACHE, 'wine'),
   WINEDEBUG: '-all',
   // Or Wine offers to download .NET and a browser.
   WINEDLLOVERRIDES: 'mscoree,mshtml=',
-});
+  LC_ALL: 'C.UTF-8',
+};
+
+/** Goes before a command, since Node under Wine cannot write to a Unix pipe. */
+export const THROUGH_A_FILE = [
+  'sh',
+  '-c',
+  '"$@" </dev/null >log 2>&1; s=$?; cat log; exit $s',
+  'sh',
+];
 
 /** `kernel` is the one that the library should choose there. */
 export const MACHINES = {
@@ -45,6 +54,7 @@ export const MACHINES = {
 export function startWine() {
   const [wine] = MACHINES['Windows x64'].emulator;
   const server = (flag) => execFileSync('/usr/lib/wine/wineserver', [flag], { stdio: 'ignore' });
+  Object.assign(process.env, WINE_ENVIRONMENT);
   mkdirSync(process.env.WINEPREFIX, { recursive: true });
   server('--persistent');
   process.on('exit', () => server('--kill'));

@@ -13,7 +13,7 @@ import { checkDemo, checkExchange, checkPrograms, install } from '../package/pro
 import { USER_ENVIRONMENT } from '../package/project.mjs';
 import { makeIdentity, output, ROOT, start, startServer } from '../support/programs.mjs';
 import { temporaryFolder } from '../support/programs.mjs';
-import { fetchNode, MACHINES, startWine } from './emulators.mjs';
+import { fetchNode, MACHINES, startWine, THROUGH_A_FILE, WINE_ENVIRONMENT } from './emulators.mjs';
 
 const HOST = '127.0.0.1';
 const MODES = ['hybrid', 'mceliece'];
@@ -116,11 +116,17 @@ for (const [name, { platform, emulator, suffix = '', kernel, node }] of Object.e
 
     if (!node) return;
 
-    // The executable is not called node.exe, and neither is Electron.
-    test('its addon serves and connects in a renamed Node', () => {
-      const env = { ...USER_ENVIRONMENT, ...process.env, NODE_TEST_CONTEXT: undefined };
-      const script = [...emulator, fetchNode(node), 'require.cjs'];
-      return checkExchange(script, { cwd: project.cwd, env, timeout: 600_000 }, 'native');
-    });
+    const nodeThere = (script) => [...THROUGH_A_FILE, ...emulator, fetchNode(node), script];
+    const env = { ...USER_ENVIRONMENT, ...WINE_ENVIRONMENT };
+    const options = { cwd: project.cwd, env, timeout: 600_000 };
+
+    // As with Electron, the executable is not called node.exe.
+    test('its addon serves and connects in a renamed Node', () =>
+      checkExchange(nodeThere('require.cjs'), options, 'native'));
+
+    // Under qemu-user, a program cannot start another of its own architecture.
+    if (platform !== 'win32-x64') return;
+    test('its Node runs the programs and both engines', () =>
+      checkPrograms(options, nodeThere('programs.mjs')));
   });
 }
