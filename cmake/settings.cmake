@@ -32,6 +32,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_compile_options(-fstack-protector-strong $<$<COMPILE_LANGUAGE:ASM>:-Wa,--noexecstack>)
   # Lazy binding would spill vector registers, and the secrets in them, onto the stack.
   add_link_options(LINKER:-z,now LINKER:-z,relro LINKER:-z,noexecstack LINKER:--gc-sections)
+elseif(APPLE)
+  add_link_options(LINKER:-dead_strip)
 endif()
 
 # Our own code links this; third-party code is not held to our warnings.

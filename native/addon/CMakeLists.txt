@@ -10,7 +10,10 @@ target_link_libraries(mctiny_addon PRIVATE mctiny_binding)
 set_target_properties(mctiny_addon PROPERTIES OUTPUT_NAME mctiny PREFIX "" SUFFIX .node
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 if(APPLE)
-  target_link_options(mctiny_addon PRIVATE LINKER:-undefined,dynamic_lookup)
+  # By default the install name would be the path where it was built.
+  set_target_properties(mctiny_addon PROPERTIES NO_SONAME ON)
+  target_link_options(mctiny_addon PRIVATE
+    LINKER:-install_name,mctiny.node LINKER:-undefined,dynamic_lookup)
 elseif(WIN32)
   target_sources(mctiny_addon PRIVATE host_win32.c)
 endif()

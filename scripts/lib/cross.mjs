@@ -67,11 +67,15 @@ export function crossBuild(platform, targets, { tests = false } = {}) {
   const { system, processor } = PLATFORMS[platform];
   const tree = join('release', platform);
   const compiler = zigTool(tree, 'cc', `-target ${processor.c}-${system.zig} -s`);
+  // For macOS, -s leaves the local symbols in.
+  const linkerFlags = system === SYSTEMS.darwin ? '-Wl,-x' : '';
   const settings = {
     CMAKE_SYSTEM_NAME: system.cmake,
     CMAKE_SYSTEM_PROCESSOR: processor.c,
     CMAKE_C_COMPILER: compiler,
     CMAKE_ASM_COMPILER: compiler,
+    CMAKE_EXE_LINKER_FLAGS: linkerFlags,
+    CMAKE_SHARED_LINKER_FLAGS: linkerFlags,
     CMAKE_RC_COMPILER: zigTool(tree, 'rc'),
     CMAKE_AR: zigTool(tree, 'ar'),
     CMAKE_RANLIB: zigTool(tree, 'ranlib'),
