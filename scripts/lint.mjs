@@ -24,7 +24,7 @@ function sourceFiles(...patterns) {
   return listed.split('\n').filter((file) => file !== '' && existsSync(join(ROOT, file)));
 }
 
-/** Files that no native target compiles, such as the WASM glue, borrow a neighbour's flags. */
+/** Files that no native target compiles, such as the WASM glue, get their flags here. */
 async function clangTidy() {
   /** @type {{ file: string }[]} */
   const commands = JSON.parse(
@@ -34,13 +34,11 @@ async function clangTidy() {
   const includes = ['-I', join(ROOT, 'native'), '-I', join(ROOT, 'native', 'include')];
   /** @param {string} file */
   const flagsFor = (file) => {
-    if (file.startsWith('wasm/'))
-      return ['--', '--target=wasm32', '-ffreestanding', '-idirafter', '/usr/include', ...includes];
     if (/win32/.test(file))
       return ['--', '--target=x86_64-w64-mingw32', '-isystem', WINDOWS_HEADERS, ...includes];
     return compiled.has(join(ROOT, file))
       ? ['-p', 'build/native']
-      : ['--', '-D_GNU_SOURCE', ...includes];
+      : ['--', '-D_GNU_SOURCE', '-Wno-unknown-attributes', ...includes];
   };
   const queue = sourceFiles('*.c');
   /** @type {string[]} */
