@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { which } from '../../scripts/lib/shell.mjs';
@@ -32,14 +32,22 @@ export async function install(source, env = environmentWith('sh', 'node', 'npm',
   return project;
 }
 
+/** A copy of a project, as it would be on a platform that the package has no binaries for. */
+export function withoutPrebuilds(project) {
+  const bare = { ...project, cwd: temporaryFolder() };
+  cpSync(project.cwd, bare.cwd, { recursive: true, verbatimSymlinks: true });
+  rmSync(join(bare.cwd, 'node_modules/mctiny/prebuilds'), { recursive: true });
+  return bare;
+}
+
 /** Runs import.mjs or require.cjs. `command` ends with that file. */
 export async function checkExchange([program, ...args], project, engine) {
   const result = JSON.parse(await output(program, args, project));
   assert.deepEqual(result, { reply: 'hello, world', client: engine, server: engine });
 }
 
-export async function checkPrograms(project, [program, ...args] = ['node', 'programs.mjs']) {
-  assert.match(await output(program, args, project), /agree/);
+export async function checkPrograms(project) {
+  assert.match(await output('node', ['programs.mjs'], project), /agree/);
 }
 
 export async function checkDemo(project) {

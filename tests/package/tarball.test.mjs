@@ -1,12 +1,12 @@
 // The tarball from `npm pack`, as a user without a compiler meets it.
 import assert from 'node:assert/strict';
-import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { installCondaPackage } from '../../scripts/lib/tools.mjs';
 import { RELEASES } from '../compatibility/releases.mjs';
 import { output, ROOT, run, temporaryFolder } from '../support/programs.mjs';
-import { checkDemo, checkExchange, checkPrograms, install } from './project.mjs';
+import { checkDemo, checkExchange, checkPrograms, install, withoutPrebuilds } from './project.mjs';
 
 const NODE_VERSIONS = ['20', '26'];
 
@@ -46,9 +46,7 @@ test('its programs run', () => checkPrograms(project));
 test('npx mctiny demo serves its page', () => checkDemo(project));
 
 test('on a platform without prebuilds', async (t) => {
-  const bare = { ...project, cwd: temporaryFolder() };
-  cpSync(project.cwd, bare.cwd, { recursive: true, verbatimSymlinks: true });
-  rmSync(join(bare.cwd, 'node_modules/mctiny/prebuilds'), { recursive: true });
+  const bare = withoutPrebuilds(project);
 
   await t.test('the library falls back to WASM', () =>
     checkExchange(['node', 'import.mjs'], bare, 'wasm'),

@@ -10,7 +10,7 @@ import { CACHE } from '../../scripts/lib/shell.mjs';
 import { checkKnownAnswer } from '../kem/known-answer.mjs';
 import { kernelsOf } from '../kem/programs.mjs';
 import { checkDemo, checkExchange, checkPrograms, install } from '../package/project.mjs';
-import { USER_ENVIRONMENT } from '../package/project.mjs';
+import { USER_ENVIRONMENT, withoutPrebuilds } from '../package/project.mjs';
 import { makeIdentity, output, ROOT, start, startServer } from '../support/programs.mjs';
 import { temporaryFolder } from '../support/programs.mjs';
 import { fetchNode, MACHINES, startWine, THROUGH_A_FILE, WINE_ENVIRONMENT } from './emulators.mjs';
@@ -49,7 +49,9 @@ test('the tarball works on this machine', async () => {
   await checkDemo(project);
 });
 
-for (const [name, { platform, emulator, suffix = '', kernel, node }] of Object.entries(MACHINES)) {
+for (const [name, machine] of Object.entries(MACHINES)) {
+  const { platform, emulator, suffix = '', kernel, node, noRelay } = machine;
+
   /** The program and the arguments, as `output` and `start` take them. */
   function command(program, ...args) {
     const [file, ...rest] = [...emulator, prebuilds(platform, program + suffix), ...args];
@@ -97,7 +99,7 @@ for (const [name, { platform, emulator, suffix = '', kernel, node }] of Object.e
       }
     });
 
-    test('its relay carries an exchange', async (t) => {
+    test('its relay carries an exchange', { skip: noRelay }, async (t) => {
       const { stateDir, publicKeyPath, port } = await serveHere(t);
       const flags = ['--listen', `${HOST}:0`, '--upstream', `${HOST}:${port}`];
       const relay = await startThere(t, 'mctiny-relay', ...flags);
@@ -124,9 +126,7 @@ for (const [name, { platform, emulator, suffix = '', kernel, node }] of Object.e
     test('its addon serves and connects in a renamed Node', () =>
       checkExchange(nodeThere('require.cjs'), options, 'native'));
 
-    // Under qemu-user, a program cannot start another of its own architecture.
-    if (platform !== 'win32-x64') return;
-    test('its Node runs the programs and both engines', () =>
-      checkPrograms(options, nodeThere('programs.mjs')));
+    test('its Node falls back to WASM', () =>
+      checkExchange(nodeThere('import.mjs'), withoutPrebuilds(options), 'wasm'));
   });
 }

@@ -1,7 +1,6 @@
 // Runs all five bundled programs and both engines against each other. It fails unless they agree.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -16,8 +15,9 @@ async function start(name, ...args) {
   const stdio = ['pipe', 'pipe', 'inherit'];
   const child = spawn(programPath(name), ['--exit-with-stdin', ...args], { stdio });
   running.push(child);
-  const [line] = await once(createInterface(child.stdout), 'line');
-  return JSON.parse(line);
+  const { value } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
+  assert.ok(value, `${name} ended early`);
+  return JSON.parse(value);
 }
 
 const stateDir = join(mkdtempSync('run-'), 'state');
