@@ -3,10 +3,9 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { serveDemoPage } from '../../dist/node/cli/demo-page.js';
 import { launchChromium, libraryFiles, serveFiles, startBackend } from '../browser/support.mjs';
+import { row } from './statistics.mjs';
 
 const WARM_UP_ROUNDS = 3;
-
-const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.ceil(q * values.length) - 1];
 
 /** Runs in the page. Both times run from the first byte written to the last byte read. */
 async function alternate({ relay, fingerprint, rounds }) {
@@ -75,14 +74,7 @@ async function throughRelay(browser, { relay, serverKey, fingerprint }, rounds) 
     const [ours, baseline] = ['ours', 'baseline'].map((side) =>
       all.slice(WARM_UP_ROUNDS).map((times) => times[side]),
     );
-    return {
-      ours: quantile(ours, 0.5),
-      baseline: quantile(baseline, 0.5),
-      ratio: quantile(ours, 0.5) / quantile(baseline, 0.5),
-      oursP95: quantile(ours, 0.95),
-      baselineP95: quantile(baseline, 0.95),
-      unit: 'ms',
-    };
+    return row(ours, baseline);
   } finally {
     site.close();
   }
@@ -115,7 +107,7 @@ async function clickToKey(browser, { relay, serverKey, fingerprint }, rounds) {
   } finally {
     site.close();
   }
-  return { ours: quantile(times, 0.5), oursP95: quantile(times, 0.95), unit: 'ms' };
+  return row(times);
 }
 
 export async function measure({ rounds = 15, coldPages = 7 } = {}) {

@@ -1,8 +1,8 @@
-// Key generation and decapsulation against PQClean, in CPU time. Run this file to print the result.
-import { fileURLToPath } from 'node:url';
+// Key generation and decapsulation against PQClean, in CPU time.
 import { hash, range, SYNDROME_BYTES } from '../kem/model.mjs';
 import { fastestOracle, hasAvx2Oracle, nativeKernels, shippedKem } from '../kem/programs.mjs';
 import { nativeProgram, wasmProgram, withProgram } from '../kem/programs.mjs';
+import { row } from './statistics.mjs';
 
 const ROUNDS = 21;
 const WARM_UP_ROUNDS = 3;
@@ -17,27 +17,14 @@ function cpuMs(work) {
   return (user + system) / 1000;
 }
 
-/** Runs the contenders in turn, and gives the median and 95th percentile of each. */
+/** Runs the contenders in turn, and gives the samples of each. */
 async function alternate(...contenders) {
   const samples = contenders.map(() => []);
   for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
     for (const [i, contender] of contenders.entries()) samples[i].push(await contender(round));
   }
-  return samples.map((times) => {
-    const sorted = times.slice(WARM_UP_ROUNDS).sort((a, b) => a - b);
-    const percentile = (fraction) => sorted[Math.ceil(fraction * sorted.length) - 1];
-    return { median: percentile(0.5), p95: percentile(0.95) };
-  });
+  return samples.map((times) => times.slice(WARM_UP_ROUNDS));
 }
-
-const row = (ours, baseline) => ({
-  ours: ours.median,
-  baseline: baseline.median,
-  ratio: ours.median / baseline.median,
-  oursP95: ours.p95,
-  baselineP95: baseline.p95,
-  unit: 'ms',
-});
 
 function measureKeygen(wasm) {
   return withProgram(nativeKernels[0].command, (native) =>
@@ -95,21 +82,25 @@ function measurePortable(inputs) {
   });
 }
 
+/** Its keys are of the long-term kind, since it has no other. */
 function measureLibmceliece({ ciphertexts }) {
-  return withProgram(fastestOracle, async ({ ask, time }) => {
-    if ((await ask('load-libmceliece')).length === 0) return null;
-    const [keygen, decap] = await alternate(
-      () => time('libmceliece-key'),
-      (round) => time('libmceliece-decapsulate', ciphertexts[round].subarray(0, SYNDROME_BYTES)),
-    );
-    return {
-      keygen: keygen.median,
-      keygenP95: keygen.p95,
-      decap: decap.median,
-      decapP95: decap.p95,
-      unit: 'ms',
-    };
-  });
+  return withProgram(nativeKernels[0].command, (native) =>
+    withProgram(fastestOracle, async ({ ask, time }) => {
+      if ((await ask('load-libmceliece')).length === 0) return null;
+      const [oneTime, longTerm, keygen, decap, theirDecap] = await alternate(
+        (round) => native.time('one-time-key', seed(round)),
+        (round) => native.time('long-term-key', seed(round)),
+        () => time('libmceliece-key'),
+        (round) => native.time('decapsulate-long-term', ciphertexts[round]),
+        (round) => time('libmceliece-decapsulate', ciphertexts[round].subarray(0, SYNDROME_BYTES)),
+      );
+      return {
+        oneTimeKey: row(oneTime, keygen),
+        longTermKey: row(longTerm, keygen),
+        decap: row(decap, theirDecap),
+      };
+    }),
+  );
 }
 
 export async function measure() {
@@ -123,5 +114,3 @@ export async function measure() {
     libmceliece: await measureLibmceliece(inputs),
   };
 }
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.log(await measure());

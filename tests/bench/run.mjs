@@ -35,21 +35,30 @@ function describe(value) {
     .join(', ');
 }
 
+const isRow = (result) => result?.ours !== undefined;
+
+/** A result that holds only rows gives one line for each. */
+function flatten([name, result]) {
+  const inner = result && typeof result === 'object' ? Object.entries(result) : [];
+  return inner.length > 0 && inner.every(([, each]) => isRow(each))
+    ? inner.map(([part, each]) => [`${name}.${part}`, each])
+    : [[name, result]];
+}
+
 function printTable() {
   const line = (name, ...cells) =>
     console.log(
       (
-        name.padEnd(18) + cells.map((cell) => String(short(cell) ?? '').padStart(10)).join('')
+        name.padEnd(24) + cells.map((cell) => String(short(cell) ?? '').padStart(10)).join('')
       ).trimEnd(),
     );
-  const [rows, others] = [true, false].map((isRow) =>
-    Object.entries(results).filter(([, result]) => (result?.ours !== undefined) === isRow),
-  );
+  const entries = Object.entries(results).flatMap(flatten);
   line('median, in ms', 'ours', 'p95', 'baseline', 'p95', 'ratio', 'resent %');
-  for (const [name, row] of rows)
+  for (const [name, row] of entries.filter(([, result]) => isRow(result)))
     line(name, row.ours, row.oursP95, row.baseline, row.baselineP95, row.ratio, row.resentPercent);
   console.log();
-  for (const [name, result] of others) console.log(`${name}: ${describe(result)}`);
+  for (const [name, result] of entries.filter(([, result]) => !isRow(result)))
+    console.log(`${name}: ${describe(result)}`);
 }
 
 if (values.json) console.log(JSON.stringify(results, null, 2));
