@@ -53,8 +53,7 @@ MCTINY_MUST_CHECK bool mct_open_identities(struct server_keys *keys, const char 
 MCTINY_MUST_CHECK bool mct_open_ring(struct server_keys *keys, enum mct_ring_policy policy);
 MCTINY_MUST_CHECK bool mct_inspect_ring(struct server_keys *keys, bool may_be_missing);
 
-/* Rereads and rotates. Trouble with the disk is a warning; false means that the server must stop.
- */
+/* Rereads and rotates. Trouble with the disk is a warning; after false, the server must stop. */
 MCTINY_MUST_CHECK bool mct_refresh_keys(struct server_keys *keys);
 
 /* Brings a worker's copy up to date. Returns whether it changed. */

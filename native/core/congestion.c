@@ -11,8 +11,7 @@ enum {
     QUEUE_SAMPLES = 8,
     MIN_QUEUE_DELAY = 4 * MILLISECOND,
     MAX_QUEUE_DELAY = 16 * MILLISECOND,
-    /* A round's loss, beyond the random kind, that means an overflow, and that means a clear path.
-     */
+    /* A round's loss beyond the random kind: this much is an overflow, this little is clear. */
     OVERFLOW_PERCENT = 25,
     CLEAR_PERCENT = 6,
 };

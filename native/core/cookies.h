@@ -1,5 +1,4 @@
-/* Cookies: what the server encrypts to itself, so that the client carries its state (section 6.3).
- */
+/* Cookies: what the server encrypts to itself, so that the client carries it (section 6.3). */
 #ifndef MCT_COOKIES_H
 #define MCT_COOKIES_H
 
@@ -21,8 +20,7 @@ enum cookie_kind {
     COOKIE_KINDS,
 };
 
-/* The ring's slots, then the next key, which opens the cookies of a replica that is a step ahead.
- */
+/* The ring's slots, then the next key, which opens the cookies of a replica one step ahead. */
 enum { NEXT_GENERATION = MCTINY_RING_SLOTS, GENERATIONS };
 
 struct cookie_keys {

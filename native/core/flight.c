@@ -66,8 +66,7 @@ static uint64_t reordering_allowance(const struct flight *flight)
     return mct_max(flight->reordering, mct_max(flight->path.min_rtt / 8, MIN_REORDERING));
 }
 
-/* As in RACK (RFC 8985): a step is lost once a later one is answered and its own reply is overdue.
- */
+/* As in RACK (RFC 8985): a step is lost once a later one is answered and its reply is overdue. */
 static uint64_t loss_deadline(const struct flight *flight)
 {
     const struct flight_entry *oldest = &flight->entries[oldest_in_flight(flight)];

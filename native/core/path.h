@@ -18,8 +18,7 @@ struct path {
     uint32_t stalls; /* in a row */
     uint64_t silent_since;
 
-    /* All zero until the first reply. Unless `measured`, they are guesses that a sample replaces.
-     */
+    /* Zero until the first reply. Unless `measured`, they are guesses that a sample replaces. */
     bool measured;
     uint64_t min_rtt;
     uint64_t smoothed_rtt;

@@ -1,5 +1,4 @@
-/* Stretches the caller's seed. Each refill replaces the key, so its state reveals no past output.
- */
+/* Stretches the caller's seed. Each refill replaces the key, so no state reveals past output. */
 #ifndef MCT_RANDOM_H
 #define MCT_RANDOM_H
 

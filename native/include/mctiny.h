@@ -267,8 +267,7 @@ void mctiny_session_key(uint8_t key[MCTINY_KEY_BYTES], struct mctiny_peer *peer,
 size_t mctiny_session_ticket(uint8_t ticket[MCTINY_MAX_TICKET_BYTES],
                              const struct mctiny_session *session);
 
-/* Queues a request. It is resent until it is answered or cancelled, so it may run more than once.
- */
+/* Queues a request. It is resent until answered or cancelled, so it may run more than once. */
 MCTINY_MUST_CHECK enum mctiny_status mctiny_session_submit(uint32_t *slot,
                                                            struct mctiny_session *session,
                                                            const uint8_t *payload, size_t length);

@@ -4,8 +4,7 @@
 
 #include "crypto/secrets.h"
 
-/* The mask of the lowest bit. A compiler that knew it for a mask could turn its use into a branch.
- */
+/* The mask of the lowest bit. A compiler that knew it for a mask could use it to branch. */
 static inline uint64_t mask_of_bit(uint64_t word)
 {
     uint64_t mask = -(word & 1);

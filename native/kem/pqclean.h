@@ -4,8 +4,7 @@
 
 #include <stdint.h>
 
-/* Many control bits give the same permutation; these are the specification's. Uses 81 KiB of stack.
- */
+/* Many control bits give one permutation; these are the specification's. Uses 81 KiB of stack. */
 void PQCLEAN_MCELIECE6960119F_CLEAN_controlbitsfrompermutation(uint8_t *control_bits,
                                                                const int16_t *permutation,
                                                                long long log_length,

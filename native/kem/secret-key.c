@@ -39,8 +39,7 @@ void mct_make_code(const struct kernel *kernel, struct goppa_code *code, const s
     kernel->scale_code(code, g);
 }
 
-/* Runs the Benes network on 0, 1, 2, ... Its layers swap at distances 1, 2, ..., 4096, ..., 2, 1.
- */
+/* Runs the Benes network on 0, 1, 2, ... Its layers swap at distances 1, 2, ..., 4096, ..., 1. */
 static void order_from_control_bits(uint16_t order[FIELD_SIZE], const uint8_t *control_bits)
 {
     for (size_t i = 0; i < FIELD_SIZE; i++) {

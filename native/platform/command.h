@@ -28,8 +28,7 @@ struct mct_arguments {
     char **values;
 };
 
-/* Prepares the process and returns the positional arguments. Exits on --help, --version or misuse.
- */
+/* Prepares the process and returns the positional arguments. --help, --version and misuse exit. */
 struct mct_arguments mct_start_command(const struct mct_command *command, int argc, char **argv);
 
 /* Exits, so call it only before there are secrets to wipe. */

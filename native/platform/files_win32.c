@@ -1,5 +1,4 @@
-/* Windows has no modes, symbolic links or flock to rely on: access lists and plain files stand in.
- */
+/* Windows has no modes, symbolic links or flock: access lists and plain files stand in. */
 #include <string.h>
 #include <wchar.h>
 #include <windows.h>

@@ -34,8 +34,7 @@ mct_socket mct_udp_connect(const struct mct_address *address);
 mct_socket mct_tcp_listen(struct mct_address *address);
 mct_socket mct_tcp_accept(mct_socket listener);
 
-/* A socket that takes a share of `first`'s clients, or `first` itself where there is no such thing.
- */
+/* A socket that takes a share of `first`'s clients, or `first` itself on a system without them. */
 mct_socket mct_udp_listen_beside(mct_socket first, const struct mct_address *address);
 
 void mct_close(mct_socket socket);
@@ -49,8 +48,7 @@ enum { MCT_WOULD_BLOCK = -1, MCT_TRANSFER_FAILED = -2 };
 int mct_send(mct_socket socket, const void *bytes, size_t length);
 int mct_receive(mct_socket socket, void *bytes, size_t capacity);
 
-/* A datagram at a listening socket, with what it takes to reply from the address that was queried.
- */
+/* A datagram at a listening socket, with what it takes to reply from the queried address. */
 struct mct_packet {
     struct mct_address peer;
     _Alignas(8) uint8_t control[48];

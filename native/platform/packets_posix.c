@@ -41,8 +41,7 @@ bool mct_prepare_for_packets(mct_socket socket, int family, bool wildcard)
                               : set_option(socket, IPPROTO_IP, IP_PKTINFO, 1);
 }
 
-/* Keeps the queried address as the reply's source, and leaves the interface to the routing table.
- */
+/* Keeps the queried address as the reply's source, and leaves the interface to the routes. */
 static void turn_around(struct msghdr *message)
 {
     struct cmsghdr *control = CMSG_FIRSTHDR(message);

@@ -59,8 +59,7 @@ bool mct_store_add_identity(struct mct_new_identity *identity, const char *direc
     return added;
 }
 
-/* ---- A new directory is built beside its place and then renamed, so it is never seen in part ----
- */
+/* ---- A new directory is built beside its place and renamed, so it is never seen in part ---- */
 
 static bool already_exists(const char *directory, struct mct_store_error *error)
 {

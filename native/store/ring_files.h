@@ -9,8 +9,8 @@ enum { STEP_MS = 1000 * MCT_ROTATION_SECONDS, NO_SLOT = MCTINY_RING_SLOTS };
 
 /* Secret. */
 struct stored_ring {
-    struct mctiny_ring
-        ring;          /* the keys that ratchet into the latest one; none if there is no ring */
+    /* The keys that ratchet into the latest one; none if there is no ring. */
+    struct mctiny_ring ring;
     uint8_t occupied;  /* bit i: slot i has a file, whether current, stale or damaged */
     uint8_t linked;    /* the slot that `latest` names, or NO_SLOT */
     uint8_t root;      /* the slot from which a reader finds the rest */
@@ -27,8 +27,7 @@ MCTINY_MUST_CHECK bool mct_read_ring(struct stored_ring *stored, const char *dir
 bool mct_ring_is_stored(const struct stored_ring *stored, const struct mctiny_ring *ring,
                         int64_t due_ms);
 
-/* Turns what is `stored` into `ring`. Hold the lock from before reading the one until afterwards.
- */
+/* Turns what is `stored` into `ring`. Hold the lock from before the reading until afterwards. */
 MCTINY_MUST_CHECK bool mct_write_ring(const char *directory, const struct stored_ring *stored,
                                       const struct mctiny_ring *ring, int64_t due_ms,
                                       struct mct_store_error *error);

@@ -107,8 +107,7 @@ static int check_timing(const struct operation *list)
 {
 #ifdef MCTINY_VALGRIND
     for (; RUNNING_ON_VALGRIND && list->name != NULL; list++) {
-        /* Its control bits are slow here, and all that it does on a kernel a one-time key does too.
-         */
+        /* Its control bits are slow here, and a one-time key covers all its use of a kernel. */
         if (list->run == generate_long_term_key && kernel != mct_kernel(0)) {
             continue;
         }
