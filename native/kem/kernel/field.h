@@ -36,6 +36,8 @@ struct slices {
     vector bit[FIELD_BITS];
 };
 
+enum { PLANE_VECTORS = PLANE_BYTES / VECTOR_BYTES };
+
 static inline void load_slices(struct slices *slices, const struct planes *planes, size_t byte)
 {
     for (size_t k = 0; k < FIELD_BITS; k++) {
@@ -47,6 +49,22 @@ static inline void store_slices(struct planes *planes, size_t byte, const struct
 {
     for (size_t k = 0; k < FIELD_BITS; k++) {
         store(planes->plane[k] + byte, slices->bit[k]);
+    }
+}
+
+static inline void slices_repeat(struct slices *slices, uint16_t element)
+{
+    UNROLL
+    for (int k = 0; k < FIELD_BITS; k++) {
+        slices->bit[k] = spread_bit16(repeat16(element), k);
+    }
+}
+
+static inline void slices_add(struct slices *sum, const struct slices *a)
+{
+    UNROLL
+    for (size_t k = 0; k < FIELD_BITS; k++) {
+        sum->bit[k] ^= a->bit[k];
     }
 }
 
@@ -84,21 +102,6 @@ static void slices_invert(struct slices *inverse, const struct slices *a)
         slices_multiply(&power, &power, a);
     }
     slices_multiply(inverse, &power, &power);
-}
-
-/* The values of a polynomial of degree at most t. */
-static void slices_evaluate(struct slices *values, const struct polynomial *polynomial,
-                            const struct slices *points)
-{
-    *values = (struct slices){0};
-    for (int i = ERROR_WEIGHT; i >= 0; i--) {
-        slices_multiply(values, values, points);
-        vector coefficient = repeat16(polynomial->coefficient[i]);
-        UNROLL
-        for (int k = 0; k < FIELD_BITS; k++) {
-            values->bit[k] ^= spread_bit16(coefficient, k);
-        }
-    }
 }
 
 #endif

@@ -6,19 +6,16 @@
 #ifndef MCT_KERNEL_GOPPA_H
 #define MCT_KERNEL_GOPPA_H
 
+#include "kem/kernel/evaluation.h"
 #include "kem/kernel/polynomial.h"
-
-enum { PLANE_VECTORS = PLANE_BYTES / VECTOR_BYTES };
 
 static void scale_code(struct goppa_code *code, const struct polynomial *g)
 {
-    for (size_t byte = 0; byte < PLANE_BYTES; byte += VECTOR_BYTES) {
-        struct slices points;
-        struct slices values;
-        load_slices(&points, &code->support, byte);
-        slices_evaluate(&values, g, &points);
-        slices_invert(&values, &values);
-        store_slices(&code->scale, byte, &values);
+    struct slices values[PLANE_VECTORS];
+    evaluate(values, g, &code->support);
+    for (size_t v = 0; v < PLANE_VECTORS; v++) {
+        slices_invert(&values[v], &values[v]);
+        store_slices(&code->scale, v * VECTOR_BYTES, &values[v]);
     }
 }
 
@@ -70,10 +67,7 @@ static void goppa_syndrome(uint16_t *sums, size_t degree, const struct goppa_cod
     for (size_t i = 0; i < degree * ERROR_WEIGHT; i++) {
         struct slices total = {0};
         for (size_t v = 0; v < vectors; v++) {
-            UNROLL
-            for (size_t k = 0; k < FIELD_BITS; k++) {
-                total.bit[k] ^= terms[v].bit[k];
-            }
+            slices_add(&total, &terms[v]);
             slices_multiply(&terms[v], &terms[v], &points[v]);
         }
         sums[i] = 0;
@@ -86,16 +80,14 @@ static void goppa_syndrome(uint16_t *sums, size_t degree, const struct goppa_cod
 static void find_roots(uint8_t roots[PLANE_BYTES], const struct polynomial *locator,
                        const struct planes *support)
 {
-    for (size_t byte = 0; byte < PLANE_BYTES; byte += VECTOR_BYTES) {
-        struct slices points;
-        struct slices values;
-        load_slices(&points, support, byte);
-        slices_evaluate(&values, locator, &points);
+    struct slices values[PLANE_VECTORS];
+    evaluate(values, locator, support);
+    for (size_t v = 0; v < PLANE_VECTORS; v++) {
         vector nonzero = {0};
         for (size_t k = 0; k < FIELD_BITS; k++) {
-            nonzero |= values.bit[k];
+            nonzero |= values[v].bit[k];
         }
-        store(roots + byte, ~nonzero);
+        store(roots + v * VECTOR_BYTES, ~nonzero);
     }
 }
 
