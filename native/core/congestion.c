@@ -55,7 +55,7 @@ uint32_t mct_congestion_window(const struct congestion *congestion, const struct
     }
     uint64_t pipe = pipe_size(congestion, path);
     uint64_t window =
-        queue_is_standing(congestion) ? MIN_WINDOW + 3 * pipe / 2 : FIRST_WINDOW + 3 * pipe;
+        queue_is_standing(congestion) ? MIN_WINDOW + 7 * pipe / 4 : FIRST_WINDOW + 3 * pipe;
     window = mct_min(window, congestion->ramp);
     return (uint32_t)(congestion->ceiling == 0 ? window : mct_min(window, congestion->ceiling));
 }
@@ -125,7 +125,9 @@ static void adjust_ceiling(struct congestion *congestion, const struct path *pat
         bool paying = 16 * rate > 17 * rate_before && congestion->eighths > 0;
         uint32_t eighths = paying ? (uint32_t)mct_min(2 * congestion->eighths, 8) : 1;
         congestion->eighths = clear ? eighths : 0;
-        congestion->ceiling += 1 + congestion->ceiling * congestion->eighths / 8;
+        /* An exchange has few rounds, so one packet in each would lose a long queue to TCP. */
+        uint32_t step = 1 + congestion->ceiling / 32;
+        congestion->ceiling += step + congestion->ceiling * congestion->eighths / 8;
     }
 }
 
