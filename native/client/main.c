@@ -65,12 +65,13 @@ static bool print_plain(struct result *result, const struct attempt *attempt,
         mct_append(&text, "\n");
     }
     if (settings->request) {
-        /* A server's reply must not be able to steer the user's terminal. */
-        const bool on_terminal = mct_is_terminal(MCT_STDOUT);
-        for (uint32_t i = 0; i < result->reply.length; i++) {
-            const uint8_t byte = result->reply.payload[i];
-            const bool control = byte < ' ' && byte != '\n' && byte != '\t';
-            mct_append(&text, "%c", on_terminal && control ? '?' : byte);
+        const struct mctiny_reply *reply = &result->reply;
+        if (mct_is_terminal(MCT_STDOUT)) {
+            mct_append_printable(&text, reply->payload, reply->length);
+        } else {
+            for (uint32_t i = 0; i < reply->length; i++) {
+                mct_append(&text, "%c", reply->payload[i]);
+            }
         }
         mct_append(&text, "\n");
     }

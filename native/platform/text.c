@@ -1,5 +1,6 @@
 #include "platform/text.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "platform/hex.h"
@@ -50,14 +51,20 @@ static size_t sequence_length(const uint8_t *bytes, size_t available)
     return code >= smallest[length] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11 ? length : 0;
 }
 
+/* Of a well-formed sequence: U+0000 to U+001F, and U+007F to U+009F. */
+static bool is_control(const uint8_t *sequence)
+{
+    return sequence[0] < 0x20 || sequence[0] == 0x7f || (sequence[0] == 0xc2 && sequence[1] < 0xa0);
+}
+
 void mct_append_json(struct mct_text *text, const void *bytes, size_t length)
 {
     const uint8_t *end = (const uint8_t *)bytes + length;
     mct_append(text, "\"");
     for (const uint8_t *at = bytes; at < end;) {
         const size_t sequence = sequence_length(at, (size_t)(end - at));
-        if (sequence == 0 || *at < 0x20 || *at == 0x7f) {
-            mct_append(text, "\\u%04x", sequence == 0 ? 0xfffd : *at);
+        if (sequence == 0 || is_control(at)) {
+            mct_append(text, "\\u%04x", sequence == 0 ? 0xfffd : at[sequence - 1]);
         } else {
             mct_append(text, "%s%.*s", *at == '"' || *at == '\\' ? "\\" : "", (int)sequence,
                        (const char *)at);
@@ -65,4 +72,18 @@ void mct_append_json(struct mct_text *text, const void *bytes, size_t length)
         at += sequence == 0 ? 1 : sequence;
     }
     mct_append(text, "\"");
+}
+
+void mct_append_printable(struct mct_text *text, const void *bytes, size_t length)
+{
+    const uint8_t *end = (const uint8_t *)bytes + length;
+    for (const uint8_t *at = bytes; at < end;) {
+        const size_t sequence = sequence_length(at, (size_t)(end - at));
+        if (sequence == 0 || (is_control(at) && *at != '\n' && *at != '\t')) {
+            mct_append(text, "?");
+        } else {
+            mct_append(text, "%.*s", (int)sequence, (const char *)at);
+        }
+        at += sequence == 0 ? 1 : sequence;
+    }
 }

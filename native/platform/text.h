@@ -30,4 +30,7 @@ void mct_append_hex(struct mct_text *text, const uint8_t *bytes, size_t length);
 /* A JSON string with its quotes. Bytes that are not UTF-8 become U+FFFD. */
 void mct_append_json(struct mct_text *text, const void *bytes, size_t length);
 
+/* Text that cannot steer a terminal: a control, or a byte that is not UTF-8, becomes '?'. */
+void mct_append_printable(struct mct_text *text, const void *bytes, size_t length);
+
 #endif

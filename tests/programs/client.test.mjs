@@ -45,9 +45,17 @@ describe('mctiny-client', { concurrency: 3 }, () => {
     assert.match(await output('script', ['-qec', command, '/dev/null'], { env }), /\] +\d+\/975/);
   });
 
+  test('keeps the controls in a reply from a terminal', async (t) => {
+    const { state, port } = await setUp(t);
+    const env = { ...process.env, CLIENT, KEY: state.publicKeyPath, TEXT: '<\x1b\x7f\u009b\t£🔑>' };
+    const command = `"$CLIENT" "$KEY" 127.0.0.1 ${port} --request "$TEXT"`;
+    const screen = await output('script', ['-qec', command, '/dev/null'], { env });
+    assert.match(screen, /<\?\?\?\t£🔑>/u);
+  });
+
   test('gets its request back unchanged', async (t) => {
     const { state, port } = await setUp(t);
-    const text = '"é\\ 🔑\n\x1b'.padEnd(1000, '.');
+    const text = '"é\\ 🔑\n\x1b\u009b'.padEnd(1000, '.');
     assert.equal((await exchange(state, port, '--request', text)).reply, text);
     const plain = await tryExchange(state, port, '--mode', 'mceliece', '--request', text);
     assert.equal(plain.stdout, `${text}\n`);
