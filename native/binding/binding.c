@@ -40,7 +40,7 @@ void mct_set_results(struct call *call, const double results[CALL_RESULTS])
     memcpy(call->results, results, sizeof call->results);
 }
 
-void mct_print(char *text, const char *format, ...)
+void mct_add_text(char *text, const char *format, ...)
 {
     size_t used = strnlen(text, TEXT_BYTES - 1);
     va_list arguments;
@@ -54,7 +54,7 @@ static void manifest(struct call *call);
 static void describe_status(struct call *call)
 {
     enum mctiny_status status = (enum mctiny_status)NUMBER(0);
-    mct_print(BUFFER(0), "%s %s", mctiny_status_name(status), mctiny_status_text(status));
+    mct_add_text(BUFFER(0), "%s %s", mctiny_status_name(status), mctiny_status_text(status));
 }
 
 static const struct operation *operation_at(uint32_t index)
@@ -78,18 +78,18 @@ static const struct operation *operation_at(uint32_t index)
 static void manifest(struct call *call)
 {
     char *text = BUFFER(0);
-    mct_print(text, "{\"operations\":[");
+    mct_add_text(text, "{\"operations\":[");
     for (uint32_t i = 0; operation_at(i) != NULL; i++) {
-        mct_print(text, "%s\"%s\"", i == 0 ? "" : ",", operation_at(i)->name);
+        mct_add_text(text, "%s\"%s\"", i == 0 ? "" : ",", operation_at(i)->name);
     }
-    mct_print(text, "],\"sizes\":{");
+    mct_add_text(text, "],\"sizes\":{");
     for (enum shape shape = SHAPE_KEY; shape < SHAPES; shape++) {
-        mct_print(text, "\"%s\":%u,", size_of(shape).name, (unsigned)size_of(shape).bytes);
+        mct_add_text(text, "\"%s\":%u,", size_of(shape).name, (unsigned)size_of(shape).bytes);
     }
-    mct_print(text,
-              "\"keyText\":%d,\"label\":%d,\"exportedKey\":%d,\"routes\":%d,\"requests\":%d}}",
-              MCTINY_MAX_KEY_TEXT_BYTES, MCTINY_MAX_LABEL_BYTES, MCTINY_MAX_EXPORT_BYTES,
-              MCTINY_MAX_ROUTES, MCTINY_MAX_REQUESTS);
+    mct_add_text(text,
+                 "\"keyText\":%d,\"label\":%d,\"exportedKey\":%d,\"routes\":%d,\"requests\":%d}}",
+                 MCTINY_MAX_KEY_TEXT_BYTES, MCTINY_MAX_LABEL_BYTES, MCTINY_MAX_EXPORT_BYTES,
+                 MCTINY_MAX_ROUTES, MCTINY_MAX_REQUESTS);
 }
 
 static bool arguments_fit(const struct operation *operation, const struct call *call)

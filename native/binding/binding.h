@@ -68,7 +68,7 @@ struct operation {
 void mct_set_results(struct call *call, const double results[CALL_RESULTS]);
 
 /* Appends to a SHAPE_TEXT buffer, which stays terminated. */
-__attribute__((format(printf, 2, 3))) void mct_print(char *text, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void mct_add_text(char *text, const char *format, ...);
 
 size_t mct_server_bytes(void);
 

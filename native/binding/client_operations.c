@@ -49,9 +49,9 @@ static void export_key(struct call *call)
 static void append_fields(char *text, const struct mctiny_field *fields)
 {
     for (const struct mctiny_field *field = fields; field->name != NULL; field++) {
-        mct_print(text, "%s{\"name\":\"%s\",\"bytes\":%u,\"encrypted\":%s}",
-                  field == fields ? "" : ",", field->name, field->bytes,
-                  field->encrypted ? "true" : "false");
+        mct_add_text(text, "%s{\"name\":\"%s\",\"bytes\":%u,\"encrypted\":%s}",
+                     field == fields ? "" : ",", field->name, field->bytes,
+                     field->encrypted ? "true" : "false");
     }
 }
 
@@ -63,15 +63,15 @@ static void describe_step(struct call *call)
     if (!mctiny_describe_step(&info, (uint32_t)NUMBER(0), (enum mctiny_mode)NUMBER(1))) {
         return;
     }
-    mct_print(text, "{\"kind\":\"%s\",\"phase\":%u,\"index\":%u,", info.kind, info.phase,
-              info.index);
-    mct_print(text, "\"query\":{\"bytes\":%u,\"tag\":[%u,%u],\"fields\":[", info.query_bytes,
-              info.query_tag[0], info.query_tag[1]);
+    mct_add_text(text, "{\"kind\":\"%s\",\"phase\":%u,\"index\":%u,", info.kind, info.phase,
+                 info.index);
+    mct_add_text(text, "\"query\":{\"bytes\":%u,\"tag\":[%u,%u],\"fields\":[", info.query_bytes,
+                 info.query_tag[0], info.query_tag[1]);
     append_fields(text, info.query_fields);
-    mct_print(text, "]},\"reply\":{\"bytes\":%u,\"tag\":[%u,%u],\"fields\":[", info.reply_bytes,
-              info.reply_tag[0], info.reply_tag[1]);
+    mct_add_text(text, "]},\"reply\":{\"bytes\":%u,\"tag\":[%u,%u],\"fields\":[", info.reply_bytes,
+                 info.reply_tag[0], info.reply_tag[1]);
     append_fields(text, info.reply_fields);
-    mct_print(text, "]}}");
+    mct_add_text(text, "]}}");
 }
 
 static void client_start(struct call *call)

@@ -37,7 +37,7 @@ static double report(struct call *call, bool succeeded, const struct mct_store_e
     if (succeeded) {
         return MCT_STORE_OK;
     }
-    mct_print(BUFFER(0), "%s", error->message);
+    mct_add_text(BUFFER(0), "%s", error->message);
     return error->kind;
 }
 
@@ -53,7 +53,7 @@ static void make_identity(struct call *call)
                                   BUFFER(5), &error);
     if (made) {
         memcpy(BUFFER(2), identity->fingerprint, MCTINY_HASH_BYTES);
-        mct_print(BUFFER(0), "%s", identity->public_key_path);
+        mct_add_text(BUFFER(0), "%s", identity->public_key_path);
     }
     RESULTS(report(call, made, &error));
 }
