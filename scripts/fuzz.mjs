@@ -76,6 +76,8 @@ function writeCorpus(target, folder) {
 export async function fuzz(target, seconds, corpus = join(FOLDER, 'corpus', target)) {
   writeCorpus(target, corpus);
   const flags = [`-max_total_time=${seconds}`, '-max_len=1024', '-timeout=120'];
+  // Otherwise a few slow inputs, such as whole keys, take nearly all the time.
+  flags.push('-entropic_scale_per_exec_time=1');
   const child = spawn(
     join(FOLDER, 'bin', `fuzz-${target}`),
     [...flags, `-artifact_prefix=${join(FOLDER, target)}-`, corpus],

@@ -42,11 +42,16 @@ static void format_anchor(char line[LINE_BYTES], const struct anchor *anchor)
     line[LINE_BYTES - 1] = '\n';
 }
 
+static bool is_digit(int character)
+{
+    return character >= '0' && character <= '9';
+}
+
 static bool parse_anchor(struct anchor *anchor, const char line[LINE_BYTES])
 {
     int64_t seconds = 0;
     for (int i = 0; i < TIME_DIGITS; i++) {
-        if (line[i] < '0' || line[i] > '9') {
+        if (!is_digit(line[i])) {
             return false;
         }
         seconds = 10 * seconds + (line[i] - '0');
@@ -64,15 +69,19 @@ void mct_format_epoch(uint8_t file[EPOCH_FILE_BYTES], const struct epoch *epoch)
     }
 }
 
+static bool has_later_version(const uint8_t header[HEADER_BYTES])
+{
+    const uint8_t *version = header + sizeof TITLE - 1;
+    return memcmp(header, TITLE, sizeof TITLE - 1) == 0 && is_digit(version[0]) &&
+           (version[0] > '1' || is_digit(version[1]));
+}
+
 enum epoch_reading mct_parse_epoch(struct epoch *epoch, const uint8_t *file, size_t length)
 {
-    if (length < HEADER_BYTES || memcmp(file, TITLE, sizeof TITLE - 1) != 0) {
-        return EPOCH_UNREADABLE;
-    }
-    if (file[sizeof TITLE - 1] != '1') {
+    if (length >= HEADER_BYTES && has_later_version(file)) {
         return EPOCH_FROM_LATER_RELEASE;
     }
-    if (length != EPOCH_FILE_BYTES) {
+    if (length != EPOCH_FILE_BYTES || memcmp(file, HEADER, HEADER_BYTES) != 0) {
         return EPOCH_UNREADABLE;
     }
     for (int i = 0; i < EPOCH_ANCHORS; i++) {

@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { output, rotate } from '../support/programs.mjs';
+import { output, rotate, run } from '../support/programs.mjs';
 import { faults } from './faults.mjs';
 import { MINUTE, ROTATE, backdate, cookieKeysOnDisk, copyOf, exchange } from './harness.mjs';
 import { freshState, latestKey, ratchet, ringAfter, ringPath } from './harness.mjs';
-import { until, watchServer } from './harness.mjs';
+import { assertFails, until, watchServer } from './harness.mjs';
 import { openMiddlebox } from './middlebox.mjs';
 
 const DAY = 1440 * MINUTE;
@@ -112,6 +112,24 @@ describe('the schedule', { concurrency: 4 }, () => {
     assert.deepEqual(cookieKeysOnDisk(stateDir), ringAfter(firstKey, 1));
     machine.pass(MINUTE);
     await server.reaches('cookie_key_slot', 2);
+  });
+
+  test("a later release's epoch file is refused and kept, and a damaged one is rewritten", async () => {
+    const { stateDir, firstKey } = await freshState();
+    const path = join(stateDir, 'secret/epoch');
+    const anchors = fs.readFileSync(path, 'latin1').slice('mctiny epoch 1\n'.length);
+    for (const version of ['2\n', '10\n', '12']) {
+      const later = `mctiny epoch ${version}${anchors}`;
+      fs.writeFileSync(path, later);
+      assertFails(await run(ROTATE, [stateDir]), path, 'a later release');
+      assert.equal(fs.readFileSync(path, 'latin1'), later);
+    }
+    for (const [i, damage] of ['1l', '\0\n'].entries()) {
+      fs.writeFileSync(path, `mctiny epoch ${damage}${anchors}`);
+      await rotate(stateDir);
+      assert.match(fs.readFileSync(path, 'latin1'), /^mctiny epoch 1\n/);
+      assert.deepEqual(latestKey(stateDir), ratchet(firstKey, i + 1));
+    }
   });
 
   test('--no-rotate writes nothing, warns once of stale keys, and follows cron', async (t) => {
