@@ -42,5 +42,11 @@ target_include_directories(mctiny_settings INTERFACE
   ${PROJECT_SOURCE_DIR}/native ${PROJECT_SOURCE_DIR}/native/include)
 target_compile_options(mctiny_settings INTERFACE
   -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes)
-target_compile_definitions(mctiny_settings INTERFACE
-  MCTINY_VERSION="${PROJECT_VERSION}" $<$<BOOL:${MCTINY_VALGRIND}>:MCTINY_VALGRIND>)
+target_compile_definitions(mctiny_settings INTERFACE MCTINY_VERSION="${PROJECT_VERSION}")
+
+if(MCTINY_VALGRIND)
+  # Named outright, since a compiler with a sysroot, such as conda's, does not search /usr/include.
+  find_path(VALGRIND_HEADERS memcheck.h PATHS /usr/include PATH_SUFFIXES valgrind REQUIRED)
+  target_include_directories(mctiny_settings SYSTEM INTERFACE ${VALGRIND_HEADERS})
+  target_compile_definitions(mctiny_settings INTERFACE MCTINY_VALGRIND)
+endif()

@@ -12,7 +12,7 @@
  * where it stands why its value may be known.
  */
 #ifdef MCTINY_VALGRIND
-#include <valgrind/memcheck.h>
+#include <memcheck.h>
 #define DECLASSIFY(memory, bytes) ((void)VALGRIND_MAKE_MEM_DEFINED(memory, bytes))
 #else
 #define DECLASSIFY(memory, bytes) ((void)0)

@@ -17,7 +17,7 @@
 #include <sys/mman.h>
 
 #ifdef MCTINY_VALGRIND
-#include <valgrind/memcheck.h>
+#include <memcheck.h>
 #endif
 
 enum { STACK_BYTES = 128 * 1024, GUARD_BYTES = 128 * 1024 };
