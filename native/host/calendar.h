@@ -1,7 +1,7 @@
 /*
  * Cookie keys for a server without a state directory: one for each minute, each fresh randomness,
  * so that no copy reveals the keys to come. Replicas agree on them through a store that holds only
- * sealed copies. docs/deploying.md has the format. Nothing here reads a clock or does I/O.
+ * sealed copies. docs/protocol.md has the format. Nothing here reads a clock or does I/O.
  */
 #ifndef MCT_CALENDAR_H
 #define MCT_CALENDAR_H

@@ -15,9 +15,9 @@ import {
 } from './support.mjs';
 
 const examplesIn = (page) =>
-  [...readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/^```[jt]s\n([^]*?)^```/gm)].map(
-    ([, code]) => code,
-  );
+  [
+    ...readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/^```(?:[jt]s|html)\n([^]*?)^```/gm),
+  ].map(([, code]) => code);
 
 /** A folder with the given files, in which the package and the named tools are installed. */
 function project(tools, files) {
@@ -45,10 +45,7 @@ test('web-apps.md: one process and one port', async (t) => {
   const { fingerprint } = JSON.parse(
     await output(process.execPath, [CLI, 'keygen', 'state', '--json'], { cwd }),
   );
-  writeFileSync(
-    join(cwd, 'public/index.html'),
-    pageThatRuns(`const fingerprint = '${fingerprint}';${frontEnd}`),
-  );
+  writeFileSync(join(cwd, 'public/index.html'), frontEnd.replace('FINGERPRINT', fingerprint));
   const [server, browser] = await Promise.all([
     start(process.execPath, ['server.mjs'], { cwd }),
     launchChromium(),

@@ -38,7 +38,7 @@ async function passMinutes(redis, replicas, minutes) {
   await until(() => replicas.every((replica) => replica.stats().cookieKeySlot === slot));
 }
 
-/** What a thief with the identity makes of a stored value, from docs/deploying.md. */
+/** What a thief with the identity makes of a stored value, from docs/protocol.md. */
 function unseal(value, minute, text) {
   const exported = Buffer.from(text.replace('mctiny-server-secret-1-', ''), 'base64url');
   const { mceliece, mlkemSeed, x25519 } = fields(exported.subarray(32), SECRET_FILE);
@@ -217,8 +217,9 @@ describe('cookie keys in Redis', { concurrency: true }, () => {
     const [, code] = /```mjs\n([^]*?)```/.exec(
       readFileSync(join(ROOT, 'docs/deploying.md'), 'utf8'),
     );
-    const env = { MCTINY_IDENTITY: identity, REDIS_URL: (await startRedis(t)).url };
-    const args = ['--input-type=module', '-e', code];
+    const env = { MCTINY_IDENTITY: identity, REDIS_URL: (await startRedis(t)).url, PORT: '0' };
+    const stop = "console.log(server.stats().keyStore.ok); process.kill(process.pid, 'SIGTERM');";
+    const args = ['--input-type=module', '-e', code + stop];
     assert.equal(await output(process.execPath, args, { cwd: ROOT, env }), 'true\n');
   });
 

@@ -12,7 +12,15 @@ import {
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import ts from 'typescript';
-import { makeIdentity, output, ROOT, startServer, temporaryFolder } from '../support/programs.mjs';
+import {
+  CLI,
+  makeIdentity,
+  output,
+  ROOT,
+  start,
+  startServer,
+  temporaryFolder,
+} from '../support/programs.mjs';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const pagesIn = (folder) =>
@@ -21,8 +29,28 @@ const pagesIn = (folder) =>
     .map((name) => join(folder, name));
 const PAGES = [...pagesIn('.'), ...pagesIn('docs')];
 
-/** tests/browser runs the examples that need a browser. */
-const BROWSER_PAGES = ['docs/browser.md', 'docs/web-apps.md'];
+const blocksIn = (page, language) =>
+  [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm'))].map(
+    ([, code]) => code,
+  );
+
+/** A block that begins with its file's name needs the rest of its guide, and has a test of its own. */
+const isWholeProgram = (code) => !/^\/\/ \w+\.mjs$/m.test(code);
+
+function projectFolder() {
+  const cwd = temporaryFolder();
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(ROOT, join(cwd, 'node_modules/mctiny'));
+  symlinkSync(join(ROOT, 'node_modules/express'), join(cwd, 'node_modules/express'));
+  return cwd;
+}
+
+async function assertPrintsItsComments(code, cwd, url) {
+  writeFileSync(join(cwd, 'example.mjs'), code.replaceAll('udp://127.0.0.1:4433', url));
+  const lines = (await output(process.execPath, ['example.mjs'], { cwd })).split('\n');
+  for (const [, promised] of code.matchAll(/^console\.log\(.*; \/\/ (.*)$/gm))
+    assert.ok(lines.includes(promised), promised);
+}
 
 test('examples/service.mjs answers its requests', async () => {
   const lines = (await output(process.execPath, [join(ROOT, 'examples/service.mjs')]))
@@ -43,22 +71,30 @@ test("the manual's JavaScript runs, and prints what its comments say", async (t)
   const { stateDir, publicKeyPath } = await makeIdentity();
   const server = await startServer(stateDir);
   t.after(() => server.stop());
-  const examples = PAGES.filter((page) => !BROWSER_PAGES.includes(page)).flatMap((page) =>
-    [...read(page).matchAll(/^```js\n([^]*?)^```/gm)].map(([, code]) => code),
-  );
+  const examples = PAGES.flatMap((page) => blocksIn(page, 'js')).filter(isWholeProgram);
   assert.ok(examples.length >= 3);
 
   for (const code of examples) {
-    const cwd = temporaryFolder();
-    mkdirSync(join(cwd, 'node_modules'));
-    symlinkSync(ROOT, join(cwd, 'node_modules/mctiny'));
-    symlinkSync(join(ROOT, 'node_modules/express'), join(cwd, 'node_modules/express'));
+    const cwd = projectFolder();
     copyFileSync(publicKeyPath, join(cwd, 'server.pub'));
-    writeFileSync(join(cwd, 'example.mjs'), code.replaceAll('udp://127.0.0.1:4433', server.url));
-    const lines = (await output(process.execPath, ['example.mjs'], { cwd })).split('\n');
-    for (const [, promised] of code.matchAll(/^console\.log\(.*; \/\/ (.*)$/gm))
-      assert.ok(lines.includes(promised), promised);
+    await assertPrintsItsComments(code, cwd, server.url);
   }
+});
+
+test('protecting-an-api.md: the server names its caller', async (t) => {
+  const cwd = projectFolder();
+  const [setUp] = blocksIn('docs/protecting-an-api.md', 'sh');
+  const [backEnd, caller] = blocksIn('docs/protecting-an-api.md', 'js');
+  const command = `"${process.execPath}" "${CLI}"`;
+  await output('sh', ['-ec', setUp.replaceAll('npx mctiny', command)], { cwd });
+  writeFileSync(
+    join(cwd, 'server.mjs'),
+    `${backEnd.replace('4433', '0').replace('await serve', 'const { port } = await serve')}
+    console.log(JSON.stringify({ port }));`,
+  );
+  const server = await start(process.execPath, ['server.mjs'], { cwd });
+  t.after(() => server.stop());
+  await assertPrintsItsComments(caller, cwd, `udp://127.0.0.1:${server.port}`);
 });
 
 test('every relative link leads to a file, and to a heading in it', () => {

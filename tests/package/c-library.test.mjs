@@ -17,19 +17,13 @@ test('each program comes with its manual page, and the server with its unit', ()
   assert.ok(existsSync(join(prefix, 'share/doc/mctiny/deploy/mctiny-server.service')));
 });
 
-test('the manuals name every function of the header', () => {
+test('the manual page names every function of the header', () => {
   const functions = readFileSync(join(prefix, 'include/mctiny.h'), 'utf8').match(
     /mctiny_\w+(?=\()/g,
   );
   assert.ok(functions.length > 0);
-  for (const path of [
-    join(prefix, 'share/man/man3/libmctiny.3'),
-    join(ROOT, 'docs/c-library.md'),
-  ]) {
-    const manual = readFileSync(path, 'utf8');
-    for (const name of functions)
-      assert.match(manual, new RegExp(`${name}\\b`), `${path}: ${name}`);
-  }
+  const manual = readFileSync(join(prefix, 'share/man/man3/libmctiny.3'), 'utf8');
+  for (const name of functions) assert.match(manual, new RegExp(`${name}\\b`), name);
 });
 
 test('examples/client.c builds against it, and agrees on a key with its server', () =>

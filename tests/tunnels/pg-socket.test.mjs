@@ -1,4 +1,4 @@
-// The pg package straight on a stream's socket, as docs/streams.md gives it, to a real PostgreSQL.
+// The pg package straight on a stream's socket, as docs/api.md gives it, to a real PostgreSQL.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
