@@ -9,7 +9,7 @@ import { openTicket } from '../../dist/node/server/index.js';
 import { Responder } from '../../dist/node/server/responder.js';
 import { binary, output, startServer } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { rebuildState, RELEASES } from './releases.mjs';
+import { bytes, rebuildState, RELEASES } from './releases.mjs';
 
 const MCELIECE_PUBLIC_BYTES = 1_047_319;
 const MCELIECE_SECRET_BYTES = 13_908;
@@ -27,7 +27,6 @@ const SECRET_LAYOUTS = {
     ]),
 };
 
-const bytes = (base64) => Uint8Array.from(Buffer.from(base64, 'base64'));
 const onlyFileIn = (folder) => join(folder, readdirSync(folder)[0]);
 
 async function responderAt(t, atMs, stateDir, engine) {
@@ -38,15 +37,16 @@ async function responderAt(t, atMs, stateDir, engine) {
   return responder;
 }
 
-function assertAnswers(responder, { queries, request }) {
+function assertAnswers(responder, { queries, request, client }) {
   assert.ok(queries.length >= 4);
   for (const { kind, packet, replyBytes, replyTag } of queries) {
     const reply = responder.respond(bytes(packet));
     assert.equal(reply?.length, replyBytes, kind);
     assert.equal(Buffer.from(reply.subarray(-2)).toString('hex'), replyTag, kind);
   }
-  const { payload } = responder.respond(bytes(request.packet));
+  const { payload, caller } = responder.respond(bytes(request.packet));
   assert.equal(Buffer.from(payload).toString(), request.payload);
+  assert.equal(caller, client);
 }
 
 for (const release of RELEASES) {
@@ -78,13 +78,15 @@ for (const release of RELEASES) {
 
     for (const engine of ENGINES) {
       for (const session of sessions) {
-        const { mode, ticket, key, exported } = session;
+        const { mode, client, ticket, key, exported } = session;
+        const kind = client ? "client key's" : mode;
 
-        test(`${engine}: a ${mode} ticket opens in its time, and expires`, async (t) => {
+        test(`${engine}: a ${kind} ticket opens in its time, and expires`, async (t) => {
           const open = () => openTicket(rebuildState(release), bytes(ticket), { engine });
           const clock = t.mock.method(Date, 'now', () => atMs);
           const opened = await open();
           assert.equal(opened.mode, mode);
+          assert.equal(opened.client?.fingerprint, client);
           assert.deepEqual(opened.key, bytes(key));
           assert.deepEqual(opened.exportKey(exported.label, 48), bytes(exported.key));
 
@@ -93,7 +95,7 @@ for (const release of RELEASES) {
           await assert.rejects(open, { code: 'BAD_TICKET' });
         });
 
-        test(`${engine}: each kind of ${mode} packet is answered`, async (t) => {
+        test(`${engine}: each kind of ${kind} packet is answered`, async (t) => {
           assertAnswers(await responderAt(t, atMs, rebuildState(release), engine), session);
         });
       }

@@ -1,6 +1,12 @@
 // What scripts and monitors rely on: commands, flags, JSON fields, routes and metrics, a fact a line.
-import { binary, CLI, makeIdentity, output, startRelay } from '../support/programs.mjs';
-import { startServer } from '../support/programs.mjs';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { exportIdentity, serve } from '../../dist/node/server/index.js';
+import { binary, CLI, makeIdentity, output, start, startRelay } from '../support/programs.mjs';
+import { startServer, temporaryFolder } from '../support/programs.mjs';
+import { closedPort } from '../support/proxy.mjs';
+import { frozenRedis } from './frozen-redis.mjs';
 
 const PROGRAMS = ['master', 'rotate', 'server', 'client', 'relay'].map((name) => `mctiny-${name}`);
 const RELAY_ROUTES = ['/', '/.well-known/mctiny-relay', '/healthz', '/metrics'];
@@ -12,10 +18,15 @@ function flagsIn(name, help) {
   return flags.map(([, flag, value]) => `${name} ${flag}${value ? ' VALUE' : ''}`);
 }
 
-function fieldsOf(name, object) {
+/** `added` are the tests' own fields, and no part of a program's output. */
+function fieldsOf(name, object, ...added) {
   return Object.entries(object)
-    .filter(([, value]) => typeof value !== 'function')
+    .filter(([field, value]) => typeof value !== 'function' && !added.includes(field))
     .map(([field, value]) => `${name} gives ${field}: ${typeof value}`);
+}
+
+function metricsIn(name, text) {
+  return (text.match(/(?<=^# TYPE ).*/gm) ?? []).map((metric) => `${name} gives ${metric}`);
 }
 
 async function describeFlags(program) {
@@ -37,25 +48,23 @@ async function describeRoute(port, route) {
   return [
     `${name} answers ${response.status}`,
     ...(body.startsWith('{') ? fieldsOf(name, JSON.parse(body)) : []),
-    ...(body.match(/(?<=^# TYPE ).*/gm) ?? []).map((metric) => `${name} gives ${metric}`),
+    ...metricsIn(name, body),
   ];
 }
 
-async function describeRunningPrograms() {
-  const { stateDir, ...identity } = await makeIdentity();
+async function describeRunningPrograms({ stateDir, ...identity }) {
   const server = await startServer(stateDir);
   const relay = await startRelay(server.port);
   try {
-    const flags = ['--json', '--print-key', '--request', 'hello'];
+    const keyPath = join(temporaryFolder(), 'client.key');
+    await mctiny('client-key', keyPath);
+    const flags = ['--json', '--print-key', '--request', 'hello', '--client-key', keyPath];
     const args = [...flags, identity.publicKeyPath, '127.0.0.1', String(server.port)];
     const routes = await Promise.all(RELAY_ROUTES.map((route) => describeRoute(relay.port, route)));
-    // The tests' own `pid` and `url` are no part of the programs' output.
-    const printed = (fields, ...added) =>
-      Object.fromEntries(Object.entries(fields).filter(([name]) => !added.includes(name)));
     return [
       ...fieldsOf('mctiny-master --json', identity),
-      ...fieldsOf('mctiny-server --json', printed(server, 'pid', 'url')),
-      ...fieldsOf('mctiny-relay', printed(relay, 'pid')),
+      ...fieldsOf('mctiny-server --json', server, 'pid', 'url'),
+      ...fieldsOf('mctiny-relay', relay, 'pid'),
       ...fieldsOf('mctiny-client --json', JSON.parse(await output(binary('mctiny-client'), args))),
       ...fieldsOf('mctiny connect --json', JSON.parse(await mctiny('connect', ...args))),
       ...routes.flat(),
@@ -65,7 +74,58 @@ async function describeRunningPrograms() {
   }
 }
 
+/** Nothing connects to either, so neither dials its target. */
+async function describeTunnel({ stateDir, publicKeyPath }) {
+  const describe = async (command, ...args) => {
+    const program = await start(process.execPath, [
+      CLI,
+      command,
+      ...args,
+      '--listen',
+      '0',
+      '--json',
+    ]);
+    await program.stop();
+    return fieldsOf(`mctiny ${command} --json`, program, 'pid');
+  };
+  const target = String(await closedPort());
+  return [
+    ...(await describe('expose', stateDir, target, '--anyone')),
+    ...(await describe('forward', publicKeyPath, `127.0.0.1:${target}`)),
+  ];
+}
+
+async function describeService({ stateDir, publicKeyPath, fingerprint }) {
+  const httpServer = createServer((_, response) => response.writeHead(404).end());
+  await once(httpServer.listen(0, '127.0.0.1'), 'listening');
+  const server = await serve({
+    identity: await exportIdentity(stateDir),
+    cookieKeys: frozenRedis(Date.now()).cookieKeys,
+    httpServer,
+    publicKeys: [publicKeyPath],
+    onStream() {},
+  });
+  try {
+    const url = `http://127.0.0.1:${httpServer.address().port}/mctiny/${fingerprint}`;
+    const { status } = await fetch(url, { method: 'HEAD' });
+    const samples = server.metrics().match(/^\w+\{.*\}/gm);
+    return [
+      `serve() HEAD /mctiny/FINGERPRINT answers ${status}`,
+      ...metricsIn('serve()', server.metrics()),
+      ...samples.map((sample) => `serve() gives ${sample}`),
+    ];
+  } finally {
+    await server.close();
+    httpServer.close().closeAllConnections();
+  }
+}
+
 export async function describePrograms() {
-  const parts = [...PROGRAMS.map(describeFlags), describeCommands(), describeRunningPrograms()];
+  const identity = await makeIdentity();
+  const parts = [
+    ...PROGRAMS.map(describeFlags),
+    describeCommands(),
+    ...[describeRunningPrograms, describeTunnel, describeService].map((each) => each(identity)),
+  ];
   return (await Promise.all(parts)).flat();
 }

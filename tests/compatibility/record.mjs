@@ -4,22 +4,23 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { connect, describeSteps, loadServerKey } from '../../dist/node/index.js';
+import { connect, describeSteps, generateClientKey, loadServerKey } from '../../dist/node/index.js';
 import { makeIdentity, ROOT, rotate, startServer } from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
 import { freezeHeader } from './c-interface.mjs';
 import { describePrograms } from './program-interface.mjs';
-import { RELEASES_FOLDER } from './releases.mjs';
+import { recordDeployment } from './record-deployment.mjs';
+import { base64, RELEASES_FOLDER } from './releases.mjs';
 import { describeTypes } from './type-interface.mjs';
 
 const WARNING = 'Throwaway test keys, known to everyone. Never use them.';
 const PUBLIC_KEY = 'throwaway-public-key.bin';
+const REQUEST_BYTES = 1232;
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json')));
 const folder = join(RELEASES_FOLDER, version);
 const save = (name, content) => writeFileSync(join(folder, name), content);
 const saveJson = (name, value) => save(name, `${JSON.stringify(value, null, 2)}\n`);
-const base64 = (bytes) => Buffer.from(bytes).toString('base64');
 
 function entriesOf(stateDir, path = '.') {
   const full = join(stateDir, path);
@@ -36,15 +37,16 @@ function entriesOf(stateDir, path = '.') {
 }
 
 /** One real session, with the first query of each kind and one request. */
-async function recordSession(serverPort, serverKey, mode) {
+async function recordSession(serverPort, serverKey, { mode, clientKey }) {
   const packets = [];
   const proxy = await openProxy(serverPort, (packet) => packets.push(packet));
-  const session = await connect(proxy.url, { serverKey, mode });
+  const session = await connect(proxy.url, { serverKey, mode, clientKey });
   const payload = 'a recorded request';
   await session.request(payload);
   proxy.close();
 
-  const firstSteps = (await describeSteps(mode)).filter(({ index }) => index === 0);
+  const steps = await describeSteps(mode, { clientKey: clientKey !== undefined });
+  const firstSteps = steps.filter(({ index }) => index === 0);
   const queries = firstSteps.map(({ kind, query, reply }) => {
     const tag = Buffer.from(query.tag);
     const packet = packets.find((p) => p.length === query.bytes && p.subarray(-2).equals(tag));
@@ -54,11 +56,13 @@ async function recordSession(serverPort, serverKey, mode) {
   const label = 'compatibility';
   return {
     mode,
+    client: clientKey?.fingerprint,
     ticket: base64(session.ticket),
     key: base64(session.key),
     exported: { label, key: base64(session.exportKey(label, 48)) },
     queries,
-    request: { payload, packet: base64(packets.at(-1)) },
+    // No query of an exchange is as long. A ping is, but it can only follow.
+    request: { payload, packet: base64(packets.find(({ length }) => length === REQUEST_BYTES)) },
   };
 }
 
@@ -67,14 +71,17 @@ const { stateDir, fingerprint, publicKeyPath } = await makeIdentity();
 await rotate(stateDir);
 const server = await startServer(stateDir);
 const serverKey = await loadServerKey(publicKeyPath);
+const clientKey = await generateClientKey();
 const sessions = [];
-for (const mode of ['hybrid', 'mceliece']) {
-  sessions.push(await recordSession(server.port, serverKey, mode));
+for (const kind of [{ mode: 'hybrid' }, { mode: 'mceliece' }, { mode: 'hybrid', clientKey }]) {
+  sessions.push(await recordSession(server.port, serverKey, kind));
 }
 await server.stop();
 
 saveJson('throwaway-state.json', { warning: WARNING, entries: entriesOf(stateDir) });
 saveJson('throwaway-sessions.json', { warning: WARNING, fingerprint, atMs: Date.now(), sessions });
+const deployment = await recordDeployment(stateDir, serverKey, clientKey);
+saveJson('throwaway-deployment.json', { warning: WARNING, ...deployment });
 save('types.txt', `${describeTypes().join('\n')}\n`);
 save('programs.txt', `${(await describePrograms()).join('\n')}\n`);
 save('header.txt', await freezeHeader());

@@ -11,15 +11,18 @@ export const RELEASES = readdirSync(RELEASES_FOLDER).map((version) => ({
   path: (name) => join(RELEASES_FOLDER, version, name),
 }));
 
+export const base64 = (content) => Buffer.from(content).toString('base64');
+export const bytes = (text) => Uint8Array.from(Buffer.from(text, 'base64'));
+
 /** Git and archives lose modes and links, so a state directory is stored as a list of entries. */
 export function rebuildState(release) {
   const { entries } = JSON.parse(readFileSync(release.path('throwaway-state.json')));
   const stateDir = join(temporaryFolder(), 'state');
-  for (const { path, mode, link, base64, file } of entries) {
+  for (const { path, mode, link, base64: content, file } of entries) {
     const target = join(stateDir, path);
     if (link) symlinkSync(link, target);
     else if (file) writeFileSync(target, readFileSync(release.path(file)));
-    else if (base64 !== undefined) writeFileSync(target, Buffer.from(base64, 'base64'));
+    else if (content !== undefined) writeFileSync(target, bytes(content));
     else mkdirSync(target);
     if (!link) chmodSync(target, mode);
   }

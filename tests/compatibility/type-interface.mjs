@@ -3,7 +3,12 @@ import { join } from 'node:path';
 import ts from 'typescript';
 import { ROOT } from '../support/programs.mjs';
 
-const ENTRIES = { mctiny: 'dist/node/index.d.ts', 'mctiny/server': 'dist/node/server/index.d.ts' };
+const ENTRIES = {
+  mctiny: 'dist/node/index.d.ts',
+  'mctiny/server': 'dist/node/server/index.d.ts',
+  'mctiny/testing': 'dist/node/testing/index.d.ts',
+  'mctiny/visualiser': 'dist/node/visualiser.d.ts',
+};
 
 /** Names of parameters are free to change; their order, types and optionality are not. */
 function describeSignature(name, node) {

@@ -1,4 +1,4 @@
-// Every later release must pass the first two tests with their fixtures unchanged.
+// Every later release must pass the tests that have fixtures, and change none of those.
 import assert from 'node:assert/strict';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -50,10 +50,14 @@ test('profiles of version 1 are read, and kept when one is added', async (t) => 
   assert.deepEqual(JSON.parse(read(app, 'profiles.json')).profiles.slice(0, -1), profiles);
 });
 
-test('the history and traces of release 1.0.0 open whole, and outlast a new run', async (t) => {
-  const packed = readFileSync(
-    join(ROOT, 'tests/compatibility/fixtures/desktop-history-v1.json.gz'),
-  );
+/** Both are of version 1. The second has the optional fields: tickets, client keys and transfers. */
+const HISTORIES = {
+  '1.0.0': 'desktop-history-v1.json.gz',
+  '1.1.0': 'desktop-history-1.1.0.json.gz',
+};
+
+async function assertOpensWhole(t, fixture) {
+  const packed = readFileSync(join(ROOT, 'tests/compatibility/fixtures', fixture));
   const files = JSON.parse(gunzipSync(packed));
   const { runs } = JSON.parse(files['history.json']);
   const app = await launchWith(t, files);
@@ -72,10 +76,16 @@ test('the history and traces of release 1.0.0 open whole, and outlast a new run'
     await app.press('Export JSON…');
     await app.shows('#history-note', exported);
     const trace = JSON.parse(readFileSync(exported));
+    delete run.outcome.ticket;
     assert.deepEqual([trace.run, trace.events.length], [run, events.length]);
   }
   assert.equal(await app.page.locator('#notices li').count(), 0);
-});
+}
+
+for (const [release, fixture] of Object.entries(HISTORIES)) {
+  test(`the history and traces of release ${release} open whole, and outlast a new run`, (t) =>
+    assertOpensWhole(t, fixture));
+}
 
 test('damaged files are set aside and reported, and a newer one is left alone', async (t) => {
   const cut = VERSION_1.slice(0, 300);

@@ -1,0 +1,94 @@
+// One stream from its opening to its end, frame by frame. The client's frames follow from its
+// session, its seed and the server's frames, so every release must make the same ones.
+import { Core } from '../../dist/node/engine/core.js';
+import { sessionResume } from '../../dist/node/engine/operations/session.js';
+import * as operations from '../../dist/node/engine/operations/stream.js';
+import { seedFrom } from '../support/network.mjs';
+
+const A_MINUTE_LATER = 60_000_000;
+
+/** Gives the core's session from the bytes of `save()`. */
+export function resume(core, saved, { fingerprint, client }) {
+  const session = core.engine.allocate(core.sizes.session);
+  const dates = sessionResume(core, session, saved, {
+    serverFingerprint: Buffer.from(fingerprint, 'hex'),
+    clientFingerprint: Buffer.from(client, 'hex'),
+    seed: seedFrom('throwaway session'),
+    mode: 'hybrid',
+    routeCount: 1,
+    streamRoutes: 0,
+  });
+  if (!dates) throw new Error('the saved session is refused');
+  return session;
+}
+
+/** The records of either end. */
+function recordsOf(core, stream) {
+  return {
+    control: (status, now = 0) => operations.createControlRecord(core, stream, status, now),
+    data(text, now = 0) {
+      const frame = Buffer.alloc(core.sizes.recordOverhead + text.length);
+      operations.createDataRecord(core, frame, stream, Buffer.from(text), now);
+      return frame;
+    },
+    read(frame) {
+      const content = operations.consumeRecord(core, stream, frame);
+      if (typeof content === 'string') return content;
+      operations.streamTake(core, stream, content.length);
+      return Buffer.from(content).toString();
+    },
+  };
+}
+
+/** Plays the client. `ask(turn, frame)` gives the server's frame. Returns what the client understood. */
+export function converse({ engine }, session, ask) {
+  const core = Object.assign(new Core(engine), { seed: () => seedFrom('throwaway stream') });
+  const stream = engine.allocate(core.sizes.stream);
+  const { control, data, read } = recordsOf(core, stream);
+
+  const opening = operations.createOpening(core, session);
+  const acceptance = ask('opening', opening.frame);
+  const outcome = operations.consumeAcceptance(core, stream, opening, acceptance, 0);
+  if (typeof outcome === 'string') throw new Error(`the acceptance gives ${outcome}`);
+  const heard = [
+    read(ask('first record', control('OK'))),
+    read(ask('rekeying', data('a new key follows', A_MINUTE_LATER))),
+  ];
+  const asked = ask('reattachment', operations.createReattachment(core, stream));
+  const challenge = operations.consumeChallenge(core, asked);
+  const grant = ask('claim', operations.createClaim(core, stream, challenge));
+  return [
+    ...heard,
+    operations.consumeGrant(core, stream, challenge, grant),
+    read(ask('data', data('on another carrier', A_MINUTE_LATER))),
+    read(ask('close', control('CLOSE', A_MINUTE_LATER))),
+    read(ask('acknowledgement', control('OK', A_MINUTE_LATER))),
+  ];
+}
+
+/** Today's server, as the `ask` of `converse`. */
+export function answering(core, ring) {
+  const stream = core.engine.allocate(core.sizes.stream);
+  const { control, data, read } = recordsOf(core, stream);
+  const { frame: challengeFrame, challenge } = operations.createChallenge(core);
+  const turns = {
+    opening(frame) {
+      const offer = operations.consumeOpening(core, frame, ring);
+      return operations.createAcceptance(core, stream, offer, undefined, 0);
+    },
+    'first record': (frame) => data(`heard: ${read(frame)}`),
+    rekeying: (frame) => data(`heard: ${read(frame)}`, A_MINUTE_LATER),
+    reattachment: () => challengeFrame,
+    claim(frame) {
+      operations.consumeClaim(core, stream, challenge, frame);
+      return operations.createGrant(core, stream, challenge);
+    },
+    data: (frame) => (read(frame), control('DRAINING', A_MINUTE_LATER)),
+    close: (frame) => (read(frame), control('CLOSE', A_MINUTE_LATER)),
+    acknowledgement: (frame) => (read(frame), control('FINISHED', A_MINUTE_LATER)),
+  };
+  return (turn, frame) => turns[turn](frame);
+}
+
+/** The number that stands for a fault, in every kind of frame. */
+export const statusOf = (core, reason) => operations.createRefusal(core, reason).at(-1);
