@@ -42,7 +42,7 @@ const PACKAGES = {
   'kem/secrecy.test.mjs': { valgrind: 'valgrind' },
   'constant-time': { valgrind: 'valgrind' },
   fuzz: FUZZ_PACKAGES,
-  programs: { ...NGINX, systemd: 'systemd-analyze' },
+  programs: { ...NGINX, systemd: 'systemd-analyze', valgrind: 'valgrind' },
   deploy: { ...NGINX, 'redis-server': 'redis-server' },
   soak: NGINX,
   tunnels: {

@@ -133,6 +133,44 @@ test('a plain page', async (t) => {
     assert.ok(turns > 5, `${turns} turns`);
   });
 
+  await t.test(
+    'gets a public key and a shared key from the key worker, and no secret key or seed',
+    async () => {
+      await page.reload();
+      const { crossed, key } = await page.evaluate(async ({ relay, fingerprint }) => {
+        const buffersIn = (value) =>
+          ArrayBuffer.isView(value) || value instanceof ArrayBuffer
+            ? [new Uint8Array(value.buffer ?? value)]
+            : Object.values(typeof value === 'object' ? { ...value } : {}).flatMap(buffersIn);
+        const workers = [];
+        globalThis.Worker = class extends Worker {
+          constructor(...args) {
+            super(...args);
+            this.crossed = [];
+            this.addEventListener('message', ({ data }) => this.note(data));
+            workers.push(this);
+          }
+          note(message) {
+            for (const bytes of buffersIn(message))
+              this.crossed.push(bytes.length === 32 ? [...bytes] : bytes.length);
+          }
+          postMessage(message, transfer) {
+            this.note(message);
+            this.makesKeys ||= message.method === 'makeKey';
+            super.postMessage(message, transfer);
+          }
+        };
+        const mctiny = await import('/mctiny.mjs');
+        const serverKey = await mctiny.loadServerKey('/server-key', { fingerprint });
+        // In this mode the session's key is the shared key itself.
+        const session = await mctiny.connect(relay, { serverKey, mode: 'mceliece' });
+        return { crossed: workers.find((each) => each.makesKeys).crossed, key: [...session.key] };
+      }, target());
+      const [publicKeyBytes, ciphertextBytes] = [1_047_319, 226];
+      assert.deepEqual(crossed, [publicKeyBytes, ciphertextBytes, key]);
+    },
+  );
+
   await t.test('runs inside a worker of its own', async () => {
     const result = await page.evaluate((target) => {
       const worker = new Worker('/app-worker.js', { type: 'module' });

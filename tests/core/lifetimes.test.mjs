@@ -6,10 +6,13 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { generateClientKey } from '../../dist/node/engine/operations/keys.js';
 import { sessionSave } from '../../dist/node/engine/operations/session.js';
+import { consumeOpening } from '../../dist/node/engine/operations/stream.js';
 import { hash, open } from '../peer/secretbox.mjs';
+import { makeOpening } from '../stream/specification.mjs';
 import * as keySpec from '../support/client-key-specification.mjs';
 import { binary, output, temporaryFolder } from '../support/programs.mjs';
 import * as spec from '../support/specification.mjs';
+import { VirtualSession } from '../support/virtual-session.mjs';
 import { MINUTE, seedFrom, VirtualClient, World } from '../support/virtual.mjs';
 
 const { STEPS } = spec;
@@ -53,6 +56,14 @@ const inRequestTicket = (ticket, folder = stateDir) =>
   spec.openTicket(folder, ticket, 'hybrid request ticket');
 const requestWith = (key, ticket, text) =>
   spec.makeRequest(key, ticket, seedFrom(text).subarray(0, 22), text);
+
+/** Another machine with a copy of the directory. It does nothing until it is restarted. */
+function copyOf(server) {
+  const copy = Object.assign(new World(), server, { responder: undefined });
+  copy.stateDir = join(temporaryFolder(), 'state');
+  cpSync(server.stateDir, copy.stateDir, { recursive: true, verbatimSymlinks: true });
+  return copy;
+}
 
 describe('a stolen server yields', () => {
   test('S for as long as it has the identity', () => {
@@ -98,6 +109,21 @@ describe('a stolen server yields', () => {
       return open(cookie.subarray(24, -1), cookie.subarray(0, 24), bound).subarray(0, 32);
     }
     assertLifetime(session, 15 * MINUTE, ...firstKeys(session, tickets), [inCookie, mlkemOneTime]);
+  });
+
+  test('or for 11 from a replica whose clock is 3 minutes behind, and for ever from a stopped one', () => {
+    const [replica, stopped] = [copyOf(world), copyOf(world)];
+    const { key, tickets, goTo } = record();
+    stopped.serverMs = world.serverMs;
+    stopped.restartServer();
+    function goBothTo(ms) {
+      goTo(ms);
+      replica.serverMs = world.serverMs - 3 * MINUTE;
+      replica.restartServer();
+    }
+    const keyAt = (machine) => () => inTicket(tickets.ticket, machine.stateDir).key;
+    assertLifetime({ goTo: goBothTo }, 11 * MINUTE, [keyAt(replica), key]);
+    assert.deepEqual(keyAt(stopped)(), key);
   });
 
   test('a later request key, and the exporter, for 8 minutes from the answer with its ticket', () => {
@@ -150,14 +176,32 @@ test('whoever holds the cookie keys poses as any client, knowing only its finger
   );
   const { caller } = world.responder.respond(requestWith(key, forged, 'it is me').packet);
   assert.equal(caller, Buffer.from(victim).toString('hex'));
+  const { opening } = makeOpening(key, forged, seedFrom('opening'));
+  const offer = consumeOpening(world.core, opening, world.responder.ring());
+  assert.equal(offer.clientFingerprint, caller, 'in a stream too');
 });
+
+function save(session) {
+  const dates = { started: 0, lastAnswer: 0 };
+  const saved = Buffer.from(sessionSave(world.core, session, hash(world.publicFile), dates));
+  return { saved, ...spec.fields(saved, { before: 85, key: 32, between: 156, ticket: 154 }) };
+}
+
+/** One request from the core's own client. Gives what the network carried. */
+function carried(session, text) {
+  const client = new VirtualSession(world.core, session);
+  client.submit(Buffer.from(text), () => {});
+  world.pass(1000);
+  const { packet } = client.next(world.serverMs);
+  const answer = world.respond(packet);
+  assert.ok(client.receive(answer, world.serverMs));
+  return { packet, answer };
+}
 
 test('a saved session acts as its client for 8 minutes, and then with each later key', () => {
   const clientKey = generateClientKey(world.core, seedFrom('client key'));
   const { session, goTo } = exchange(world, clientKey);
-  const dates = { started: 0, lastAnswer: 0 };
-  const saved = Buffer.from(sessionSave(world.core, session, hash(world.publicFile), dates));
-  const { key, ticket } = spec.fields(saved, { before: 85, key: 32, between: 156, ticket: 154 });
+  const { key, ticket } = save(session);
 
   const thiefs = requestWith(key, ticket, 'it is me');
   goTo(8 * MINUTE - 1);
@@ -168,6 +212,51 @@ test('a saved session acts as its client for 8 minutes, and then with each later
   // The client's next key is this one too.
   const later = requestWith(spec.ratchet(key), next, 'later');
   assert.equal(String(later.openAnswer(world.respond(later.packet)).payload), 'later');
+});
+
+test('read a day later, it opens the requests made after it, and neither earlier ones nor the client key', () => {
+  const seed = seedFrom('client key');
+  const { session, goTo } = exchange(world, generateClientKey(world.core, seed));
+  const before = carried(session, 'before');
+  const { saved, key } = save(session);
+  const after = ['first', 'second'].map((text) => carried(session, text));
+  goTo(1440 * MINUTE);
+
+  function read({ packet, answer }, requestKey) {
+    const { ticket, base } = spec.fields(packet.subarray(-178), { ticket: 154, base: 22 });
+    return spec.makeRequest(requestKey, ticket, base, '').openAnswer(answer)?.payload.toString();
+  }
+  const readable = (each) => read(each, key) ?? read(each, spec.ratchet(key));
+  assert.deepEqual([before, ...after].map(readable), [undefined, 'first', 'second']);
+  const { mlkemSeed, x } = keySpec.expandKey(seed);
+  for (const secret of [seed, mlkemSeed, x]) assert.ok(!saved.includes(secret.subarray(0, 16)));
+});
+
+test("a replayed request runs in its client's name, after the session is wiped", () => {
+  const clientKey = generateClientKey(world.core, seedFrom('client key'));
+  const { session } = exchange(world, clientKey);
+  const { packet } = carried(session, 'open');
+  session.free();
+  assert.equal(world.responder.respond(packet).caller, clientKey.fingerprint);
+});
+
+test('retiring an identity stops its exchanges, and not a session that keeps making requests', async () => {
+  const server = copyOf(world);
+  server.restartServer();
+  const { requestKey, tickets, queries, goTo } = record(server);
+  for (const flags of [['--add'], ['--retire', world.serverKey.fingerprint]])
+    await output(binary('mctiny-master'), [...flags, server.stateDir]);
+  server.restartServer();
+  assert.equal(server.respond(queries[STEPS.hello]), undefined);
+
+  let [key, ticket] = [requestKey, tickets.requestTicket];
+  for (const minute of [7, 14, 21]) {
+    goTo(minute * MINUTE);
+    const { packet, openAnswer } = requestWith(key, ticket, 'still here');
+    const answer = openAnswer(server.respond(packet));
+    assert.equal(String(answer.payload), 'still here');
+    [key, ticket] = [spec.ratchet(key), answer.ticket];
+  }
 });
 
 test('a recorded request runs again, out of order, until its own ticket expires', () => {
@@ -190,9 +279,8 @@ test('a recorded request runs again, out of order, until its own ticket expires'
 });
 
 test('an idle copy of the directory opens later sessions until a reseed, and then still poses as the server', async () => {
-  const [server, thief] = [await World.create(), await World.create()];
-  thief.stateDir = join(temporaryFolder(), 'state');
-  cpSync(server.stateDir, thief.stateDir, { recursive: true, verbatimSymlinks: true });
+  const server = await World.create();
+  const thief = copyOf(server);
   function stealKey({ tickets }) {
     thief.serverMs = server.serverMs;
     thief.restartServer();
