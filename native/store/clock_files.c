@@ -10,27 +10,24 @@
 
 #include <string.h>
 
+#include "store/epoch.h"
+
 #define HEADER "mctiny clock jump 1\n"
 
-enum { SIGN_AT = sizeof HEADER - 1, DIGITS = 12, FILE_BYTES = SIGN_AT + 1 + DIGITS + 1 };
+enum { SIGN_AT = sizeof HEADER - 1, TIME_AT = SIGN_AT + 1, FILE_BYTES = TIME_AT + TIME_DIGITS + 1 };
 
 int64_t mct_read_clock_jump(const char *directory)
 {
     const struct path path = mct_path(directory, SECRETS, CLOCK_JUMP);
     uint8_t file[FILE_BYTES];
     uint32_t length = 0;
+    int64_t ms = 0;
     if (mct_file_read(path.text, file, sizeof file, &length) != MCT_FILE_OK ||
-        length != FILE_BYTES || memcmp(file, HEADER, SIGN_AT) != 0) {
+        length != FILE_BYTES || memcmp(file, HEADER, SIGN_AT) != 0 ||
+        !mct_parse_time(&ms, (const char *)file + TIME_AT)) {
         return 0;
     }
-    int64_t seconds = 0;
-    for (int i = SIGN_AT + 1; i <= SIGN_AT + DIGITS; i++) {
-        if (file[i] < '0' || file[i] > '9') {
-            return 0;
-        }
-        seconds = 10 * seconds + (file[i] - '0');
-    }
-    return 1000 * (file[SIGN_AT] == '-' ? -seconds : seconds);
+    return file[SIGN_AT] == '-' ? -ms : ms;
 }
 
 static void record(const char *directory, const char *name, const void *bytes, uint32_t length)
@@ -47,11 +44,8 @@ static void record(const char *directory, const char *name, const void *bytes, u
 void mct_record_clock_jump(const char *directory, int64_t jump_ms)
 {
     char file[FILE_BYTES] = HEADER;
-    int64_t seconds = (jump_ms < 0 ? -jump_ms : jump_ms) / 1000;
     file[SIGN_AT] = jump_ms < 0 ? '-' : '+';
-    for (int i = SIGN_AT + DIGITS; i > SIGN_AT; i--, seconds /= 10) {
-        file[i] = (char)('0' + seconds % 10);
-    }
+    mct_format_time(file + TIME_AT, jump_ms < 0 ? -jump_ms : jump_ms);
     file[FILE_BYTES - 1] = '\n';
     record(directory, CLOCK_JUMP, file, jump_ms != 0 ? sizeof file : 0);
 }

@@ -17,7 +17,6 @@
 
 enum {
     HEADER_BYTES = sizeof HEADER - 1,
-    TIME_DIGITS = 12,
     LINE_BYTES = TIME_DIGITS + 1 + 2 * ANCHOR_NAME_BYTES + 1,
 };
 _Static_assert(EPOCH_FILE_BYTES == HEADER_BYTES + EPOCH_ANCHORS * LINE_BYTES, "the file's length");
@@ -31,33 +30,44 @@ struct anchor mct_anchor(const uint8_t key[MCTINY_COOKIE_KEY_BYTES], int64_t due
     return anchor;
 }
 
-static void format_anchor(char line[LINE_BYTES], const struct anchor *anchor)
-{
-    int64_t seconds = anchor->due_ms > 0 ? anchor->due_ms / 1000 : 0;
-    for (int i = TIME_DIGITS - 1; i >= 0; i--, seconds /= 10) {
-        line[i] = (char)('0' + seconds % 10);
-    }
-    line[TIME_DIGITS] = ' ';
-    mct_to_hex(line + TIME_DIGITS + 1, anchor->name, ANCHOR_NAME_BYTES);
-    line[LINE_BYTES - 1] = '\n';
-}
-
 static bool is_digit(int character)
 {
     return character >= '0' && character <= '9';
 }
 
-static bool parse_anchor(struct anchor *anchor, const char line[LINE_BYTES])
+void mct_format_time(char digits[TIME_DIGITS], int64_t ms)
+{
+    int64_t seconds = ms > 0 ? ms / 1000 : 0;
+    for (int i = TIME_DIGITS - 1; i >= 0; i--, seconds /= 10) {
+        digits[i] = (char)('0' + seconds % 10);
+    }
+}
+
+bool mct_parse_time(int64_t *ms, const char digits[TIME_DIGITS])
 {
     int64_t seconds = 0;
     for (int i = 0; i < TIME_DIGITS; i++) {
-        if (!is_digit(line[i])) {
+        if (!is_digit(digits[i])) {
             return false;
         }
-        seconds = 10 * seconds + (line[i] - '0');
+        seconds = 10 * seconds + (digits[i] - '0');
     }
-    anchor->due_ms = 1000 * seconds;
-    return line[TIME_DIGITS] == ' ' && line[LINE_BYTES - 1] == '\n' &&
+    *ms = 1000 * seconds;
+    return true;
+}
+
+static void format_anchor(char line[LINE_BYTES], const struct anchor *anchor)
+{
+    mct_format_time(line, anchor->due_ms);
+    line[TIME_DIGITS] = ' ';
+    mct_to_hex(line + TIME_DIGITS + 1, anchor->name, ANCHOR_NAME_BYTES);
+    line[LINE_BYTES - 1] = '\n';
+}
+
+static bool parse_anchor(struct anchor *anchor, const char line[LINE_BYTES])
+{
+    return mct_parse_time(&anchor->due_ms, line) && line[TIME_DIGITS] == ' ' &&
+           line[LINE_BYTES - 1] == '\n' &&
            mct_from_hex(anchor->name, line + TIME_DIGITS + 1, ANCHOR_NAME_BYTES);
 }
 

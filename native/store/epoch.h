@@ -4,7 +4,7 @@
 
 #include "mctiny.h"
 
-enum { EPOCH_ANCHORS = 2, EPOCH_FILE_BYTES = 107, ANCHOR_NAME_BYTES = 16 };
+enum { TIME_DIGITS = 12, EPOCH_ANCHORS = 2, EPOCH_FILE_BYTES = 107, ANCHOR_NAME_BYTES = 16 };
 
 /* "The key with this name becomes the latest at this time." The name reveals nothing of the key. */
 struct anchor {
@@ -18,6 +18,10 @@ struct epoch {
 };
 
 enum epoch_reading { EPOCH_READ, EPOCH_UNREADABLE, EPOCH_FROM_LATER_RELEASE };
+
+/* A time as the store's files write it: whole seconds, in a fixed number of digits. */
+void mct_format_time(char digits[TIME_DIGITS], int64_t ms);
+MCTINY_MUST_CHECK bool mct_parse_time(int64_t *ms, const char digits[TIME_DIGITS]);
 
 struct anchor mct_anchor(const uint8_t key[MCTINY_COOKIE_KEY_BYTES], int64_t due_ms);
 

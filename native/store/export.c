@@ -15,19 +15,21 @@ static void compute_check(uint8_t check[EXPORT_CHECK_BYTES], const uint8_t *byte
 static bool export_one(struct exported_identity *exported, const char *directory,
                        const uint8_t id[HASH_BYTES], struct mct_store_error *error)
 {
-    const struct id_name name = mct_id_name(id);
-    const struct path path = mct_path(directory, SECRET_KEYS, name.text);
-    uint32_t length = 0;
-    const enum mct_file_error result =
-        mct_file_read(path.text, exported->bytes + HASH_BYTES, MCTINY_SECRET_FILE_BYTES, &length);
-    if (result != MCT_FILE_OK) {
-        return mct_read_failed(error, path.text, result);
+    struct key_file file;
+    /* The file may have changed since it was loaded. */
+    const bool read =
+        mct_read_secret_file(&file, directory, id, error) &&
+        (file.length <= MCTINY_SECRET_FILE_BYTES ||
+         mct_store_fail(error, MCT_STORE_DAMAGED, directory, "a secret key is too long"));
+    if (read) {
+        const uint32_t checked = HASH_BYTES + file.length;
+        memcpy(exported->bytes, id, HASH_BYTES);
+        memcpy(exported->bytes + HASH_BYTES, file.bytes, file.length);
+        compute_check(exported->bytes + checked, exported->bytes, checked);
+        exported->length = checked + EXPORT_CHECK_BYTES;
     }
-    memcpy(exported->bytes, id, HASH_BYTES);
-    length += HASH_BYTES;
-    compute_check(exported->bytes + length, exported->bytes, length);
-    exported->length = length + EXPORT_CHECK_BYTES;
-    return true;
+    WIPE(file);
+    return read;
 }
 
 bool mct_store_export(struct mct_export *export, const char *directory,

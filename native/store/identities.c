@@ -8,12 +8,6 @@
 #include "crypto/secrets.h"
 #include "platform/hex.h"
 
-/* Secret. A later release's trailer fits, so that the core can say what it is. */
-struct key_file {
-    uint32_t length;
-    uint8_t bytes[16384];
-};
-
 struct id_name mct_id_name(const uint8_t id[MCTINY_HASH_BYTES])
 {
     struct id_name name;
@@ -74,8 +68,8 @@ static void drop_line_ending(struct key_file *file)
     }
 }
 
-static bool read_secret_file(struct key_file *file, const char *directory,
-                             const uint8_t id[HASH_BYTES], struct mct_store_error *error)
+bool mct_read_secret_file(struct key_file *file, const char *directory,
+                          const uint8_t id[HASH_BYTES], struct mct_store_error *error)
 {
     const struct path path = key_path(directory, SECRET_KEYS, id);
     const enum mct_file_error result =
@@ -87,8 +81,11 @@ static bool read_secret_file(struct key_file *file, const char *directory,
             "been through an environment variable or other text, copy it again as binary",
             (unsigned)file->length, MCTINY_SECRET_FILE_BYTES);
     }
+    if (result != MCT_FILE_OK) {
+        return mct_read_failed(error, path.text, result);
+    }
     drop_line_ending(file);
-    return result == MCT_FILE_OK || mct_read_failed(error, path.text, result);
+    return true;
 }
 
 static bool has_hybrid_public_file(const char *directory, const uint8_t id[HASH_BYTES])
@@ -191,7 +188,7 @@ bool mct_store_load_identities(struct mct_identity_set *set, const char *directo
     struct key_file file;
     bool complete = true;
     for (uint32_t i = 0; i < list.count; i++) {
-        if (!read_secret_file(&file, directory, list.ids[i], error) ||
+        if (!mct_read_secret_file(&file, directory, list.ids[i], error) ||
             !take_in(set, &file, directory, list.ids[i], error)) {
             complete = false;
         }
@@ -241,7 +238,7 @@ static bool has_fingerprint(const char *directory, const uint8_t id[HASH_BYTES],
     struct key_file file;
     struct mctiny_identity identity;
     struct mct_store_error ignored;
-    const bool matches = read_secret_file(&file, directory, id, &ignored) &&
+    const bool matches = mct_read_secret_file(&file, directory, id, &ignored) &&
                          parse_identity(&identity, &file, directory, id, &ignored) &&
                          identity.hybrid &&
                          memcmp(identity.fingerprint, fingerprint, HASH_BYTES) == 0;

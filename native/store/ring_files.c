@@ -306,7 +306,7 @@ static bool write_latest(const char *directory, unsigned slot, struct mct_store_
     return result == MCT_FILE_OK || mct_write_failed(error, path.text, result);
 }
 
-/* A killed writer leaves a staged key behind. Release 1.0.0 staged them in secret/. */
+/* A killed writer leaves a staged key behind: in secret/, if it was of release 1.0.0. */
 static void erase_leftovers(const char *directory, unsigned slot)
 {
     char released_name[] = "0.tmp";

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
-import { createIdentity, serve } from 'mctiny/server';
+import { createIdentity, exportIdentity, serve } from 'mctiny/server';
 import { output, rotate, run, temporaryFolder } from '../support/programs.mjs';
 import { faults } from './faults.mjs';
 import { MASTER, MINUTE, ROTATE, SERVER, assertFails, cookieKeysOnDisk } from './harness.mjs';
@@ -116,9 +116,11 @@ describe('a state directory', { concurrency: 3 }, () => {
   test('takes a secret key with a line ending, and names one that has been text', async () => {
     const state = await freshState();
     const key = fs.readFileSync(secretKeyPath(state));
+    const exported = await exportIdentity(state.stateDir);
     for (const ending of ['\n', '\r\n']) {
       fs.writeFileSync(secretKeyPath(state), Buffer.concat([key, Buffer.from(ending)]));
       assert.match((await check(state.stateDir)).stdout, new RegExp(state.fingerprint));
+      assert.equal(await exportIdentity(state.stateDir), exported);
     }
     for (const encoding of ['base64', 'utf8', 'latin1']) {
       fs.writeFileSync(secretKeyPath(state), key.toString(encoding));
