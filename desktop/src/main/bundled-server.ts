@@ -12,7 +12,7 @@ import { launch, type RunningProgram } from '../../../lib/src/node/launcher.js';
 import { errorMessage } from '../../../web/src/format.js';
 import { DOWNTIME_MS, type Emit, READING_MS, RING_SLOTS, type ServerState } from '../shared/api.js';
 import { LOOPBACK } from '../shared/conventional.js';
-import type { PinnedKey } from '../shared/jobs.js';
+import type { PinnedKey } from '../shared/pinned-key.js';
 import { setAside } from './files.js';
 
 /** The server rereads its keys four times a second. */

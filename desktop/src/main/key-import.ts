@@ -5,7 +5,7 @@ import { session } from 'electron';
 import { loadServerKey, type ServerKey } from 'mctiny';
 import type { KeySummary, ProfileDraft } from '../shared/api.js';
 import { errorMessage } from '../../../web/src/format.js';
-import type { PinnedKey } from '../shared/jobs.js';
+import { loadPinnedKey, type PinnedKey } from '../shared/pinned-key.js';
 
 /** An armoured key has about 1.5 MB. */
 const MAX_DOWNLOAD_BYTES = 4 * 2 ** 20;
@@ -61,10 +61,7 @@ export class KeyImport {
   /** The key that the user confirmed: the one last shown, or else the one already `saved`. */
   async confirmed(draft: ProfileDraft, saved: PinnedKey): Promise<ServerKey> {
     const { fingerprint, expectedFingerprint } = draft;
-    const key =
-      this.#shown?.fingerprint === fingerprint
-        ? this.#shown
-        : await loadServerKey(pathToFileURL(saved.path), { fingerprint });
+    const key = this.#shown?.fingerprint === fingerprint ? this.#shown : await loadPinnedKey(saved);
     if (!expectedFingerprint?.trim()) return key;
     return loadServerKey(key.toBytes(), { fingerprint: expectedFingerprint });
   }

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { normalizeAddress, type ServerKey } from 'mctiny';
 import * as z from 'zod';
 import { defaultName, type Emit, type Profile, type ProfileDraft } from '../shared/api.js';
-import type { PinnedKey } from '../shared/jobs.js';
+import type { PinnedKey } from '../shared/pinned-key.js';
 import { VersionedFile, writeAtomically } from './files.js';
 import { fingerprint, id } from './schemas.js';
 

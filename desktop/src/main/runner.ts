@@ -11,7 +11,7 @@ import {
   type Run,
   type RunSettings,
 } from '../shared/api.js';
-import type { PinnedKey } from '../shared/jobs.js';
+import type { PinnedKey } from '../shared/pinned-key.js';
 import type { BundledServer } from './bundled-server.js';
 import { ConventionalClient } from './conventional-client.js';
 import type { ConventionalServer } from './conventional-server.js';

@@ -1,12 +1,12 @@
 // Adding or changing a remote server. A new key is saved only once its fingerprint is confirmed.
-import { byId, html, setText } from '../../../web/src/dom.js';
+import { byId, html } from '../../../web/src/dom.js';
 import { defaultName, type KeySummary, type Profile } from '../shared/api.js';
-import { button, desktop, reporting } from './page.js';
+import { button, desktop, reporting, show } from './page.js';
 
 const input = (id: string): HTMLInputElement => byId(id, HTMLInputElement);
 
 function showError(text: string): void {
-  setText(byId('profile-error', HTMLElement), text);
+  show('profile-error', text);
 }
 
 export class ProfileDialog {
@@ -57,7 +57,7 @@ export class ProfileDialog {
     this.#attempt++;
     this.#profile = this.#key = profile;
     this.#form.reset();
-    setText(byId('profile-title', HTMLElement), profile ? 'Edit server' : 'Add a server');
+    show('profile-title', profile ? 'Edit server' : 'Add a server');
     const named = profile && profile.name !== defaultName(profile.address);
     input('profile-name').value = named ? profile.name : '';
     input('profile-address').value = profile?.address ?? '';

@@ -15,7 +15,7 @@ interface Sample {
 }
 
 /** One server's growth. A process in Node idles far higher than one in C, which is not the point. */
-export class Series {
+class Series {
   readonly path: SVGElement;
   samples: Sample[] = [];
   #leastBytes = Infinity;

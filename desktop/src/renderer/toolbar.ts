@@ -1,5 +1,5 @@
 import type { EngineName, Mode } from 'mctiny';
-import { byId, html, setText } from '../../../web/src/dom.js';
+import { byId, html } from '../../../web/src/dom.js';
 import { formatCount } from '../../../web/src/format.js';
 import {
   BUNDLED,
@@ -9,6 +9,7 @@ import {
   type Profile,
   type RunSettings,
 } from '../shared/api.js';
+import { show } from './page.js';
 
 /** Loopback alone is over in a blink. This leaves about five seconds to press a server button. */
 const DEMONSTRATION_DELAY_MS = 600;
@@ -83,7 +84,7 @@ export class Toolbar {
     this.#clientKey.disabled = profile !== undefined || this.#mode.value !== 'hybrid';
     if (this.#clientKey.disabled) this.#clientKey.value = '';
     this.#delay.valueAsNumber = this.#delays[profile ? 'remote' : 'bundled'];
-    setText(byId('delay-value', HTMLElement), `${formatCount(this.#delay.valueAsNumber)} ms`);
-    setText(byId('loss-value', HTMLElement), `${this.#loss.value}%`);
+    show('delay-value', `${formatCount(this.#delay.valueAsNumber)} ms`);
+    show('loss-value', `${this.#loss.value}%`);
   }
 }

@@ -8,11 +8,7 @@ import type {
   RunSettings,
   Success,
 } from './api.js';
-
-export interface PinnedKey {
-  path: string;
-  fingerprint: string;
-}
+import type { PinnedKey } from './pinned-key.js';
 
 export interface Jobs {
   exchange: {

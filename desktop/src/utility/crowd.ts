@@ -4,10 +4,10 @@
 import { randomBytes } from 'node:crypto';
 import { connect as connectTcp } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pathToFileURL } from 'node:url';
-import { connect, loadServerKey, type Progress, type ServerKey } from 'mctiny';
+import { connect, type Progress, type ServerKey } from 'mctiny';
 import { CROWD_CLIENTS, type CrowdState } from '../shared/api.js';
 import { LOOPBACK } from '../shared/conventional.js';
+import { loadPinnedKey } from '../shared/pinned-key.js';
 import { serveJobs } from './serve-jobs.js';
 
 const AT_ONCE = 8;
@@ -46,7 +46,7 @@ function visitConventional(port: number, bytes: number): Promise<unknown> {
 
 // The main process ends a crowd early by ending this process.
 serveJobs<'crowd'>(async ({ address, key, conventionalPort }, update) => {
-  const serverKey = await loadServerKey(pathToFileURL(key.path), { fingerprint: key.fingerprint });
+  const serverKey = await loadPinnedKey(key);
   const state: CrowdState = { running: true, clients: 0, bytes: 0 };
   const waiting: Promise<unknown>[] = [];
   const deadline = performance.now() + ARRIVAL_SECONDS * 1000;

@@ -4,10 +4,10 @@ import { createHash, randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { pathToFileURL } from 'node:url';
-import { connect, loadServerKey, type Session } from 'mctiny';
+import { connect, type Session } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { type Delivery, READING_MS, SAMPLE_BYTES, SLOW_LINK_BITS } from '../shared/api.js';
+import { loadPinnedKey } from '../shared/pinned-key.js';
 import { credentials } from './client-keys.js';
 import { type Link, openLink } from './link.js';
 import { serveJobs } from './serve-jobs.js';
@@ -75,9 +75,7 @@ serveJobs<'delivery'>(
     try {
       // A stream goes by TCP to the port of its session's UDP address.
       link = await openLink(port, host.port, slow ? SLOW_LINK_BITS / 8 : Infinity);
-      const serverKey = await loadServerKey(pathToFileURL(key.path), {
-        fingerprint: key.fingerprint,
-      });
+      const serverKey = await loadPinnedKey(key);
       session = await connect(address, { serverKey, clientKey, signal });
       const intact = await send(session, path, signal);
       return { ...reading(), intact };

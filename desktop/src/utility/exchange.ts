@@ -1,6 +1,6 @@
 // The process that runs exchanges. A session's secrets live and are wiped here.
-import { pathToFileURL } from 'node:url';
-import { connect, loadServerKey } from 'mctiny';
+import { connect } from 'mctiny';
+import { loadPinnedKey } from '../shared/pinned-key.js';
 import { credentials } from './client-keys.js';
 import { serveJobs } from './serve-jobs.js';
 import { admittedName, keyCheckFromTicket, keyCheckOf } from './tickets.js';
@@ -14,7 +14,7 @@ serveJobs<'exchange'>(async (input, onProgress, signal) => {
   const { clientKey, clients } = await credentials(input.clientKey);
   const options = {
     clientKey,
-    serverKey: await loadServerKey(pathToFileURL(key.path), { fingerprint: key.fingerprint }),
+    serverKey: await loadPinnedKey(key),
     engine,
     mode,
     impairment: { delayMs, loss },
