@@ -1,5 +1,5 @@
 // Assembles the app in desktop/dist: its own bundles, and the library as users would install it.
-import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from './build.mjs';
 import { ROOT } from './lib/shell.mjs';
@@ -77,8 +77,7 @@ function copyLibrary() {
       filter: (file) => !file.endsWith('.d.ts'),
     });
   };
-  ['package.json', 'dist/node', 'dist/mctiny.wasm.json'].forEach(copy);
-  if (existsSync(join(ROOT, 'LICENSE'))) copy('LICENSE');
+  ['package.json', 'LICENSE', 'dist/node', 'dist/mctiny.wasm.json'].forEach(copy);
   placeBinaries(APP, HOST, join(ROOT, 'prebuilds', HOST));
   for (const name of Object.keys(manifestOf(ROOT).dependencies)) {
     cpSync(join(ROOT, 'node_modules', name), join(APP, 'node_modules', name), { recursive: true });

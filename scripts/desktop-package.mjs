@@ -14,7 +14,7 @@ import {
   UTILITIES,
 } from './desktop-build.mjs';
 import { findElectron } from './desktop-electron.mjs';
-import { crossBuild, PLATFORMS } from './lib/cross.mjs';
+import { crossBuild, platformNamed } from './lib/cross.mjs';
 import { fail, isMain, ROOT, say } from './lib/shell.mjs';
 import { whenStale } from './lib/stamps.mjs';
 
@@ -26,11 +26,7 @@ const loadTool = createRequire(join(DESKTOP, 'package.json'));
  */
 function binariesFor(target) {
   if (target === HOST) return join(ROOT, 'prebuilds', HOST);
-  const known = Object.keys(PLATFORMS);
-  if (!known.includes(target)) fail(`unknown platform ${target}; choose from ${known.join(', ')}`);
-  if (process.platform === 'win32') fail('other platforms are packaged on Linux or macOS.');
-  const platform = /** @type {import('./lib/cross.mjs').Platform} */ (target);
-  return crossBuild(platform, [...PROGRAMS, 'mctiny_addon']);
+  return crossBuild(platformNamed(target), [...PROGRAMS, 'mctiny_addon']);
 }
 
 /** Both formats can hold the 256-pixel PNG as it is. Returns their path without its extension. */

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cmakeBuild } from './cmake.mjs';
 import { buildRelay } from './go.mjs';
-import { CACHE, ROOT, run, say } from './shell.mjs';
+import { CACHE, fail, ROOT, run, say } from './shell.mjs';
 import { requireTools } from './tools.mjs';
 
 const ZIG_VERSION = '0.15.2';
@@ -30,6 +30,17 @@ export const PLATFORMS = {
 };
 
 /** @typedef {keyof typeof PLATFORMS} Platform */
+
+/**
+ * Ends the script unless this machine can build for that platform.
+ * @param {string} name
+ */
+export function platformNamed(name) {
+  const known = Object.keys(PLATFORMS);
+  if (!known.includes(name)) fail(`unknown platform ${name}; choose from ${known.join(', ')}`);
+  if (process.platform === 'win32') fail('other platforms are built on Linux or macOS.');
+  return /** @type {Platform} */ (name);
+}
 
 function installZig() {
   const folder = join(CACHE, `zig-${ZIG_VERSION}`);

@@ -90,16 +90,8 @@ export function installCondaPackage(name, version) {
     if (!conda)
       fail(`${name} is missing: install ${name} ${version}, or micromamba, which then fetches it.`);
     say(`installing ${name} ${version} into ${prefix}`);
-    run(conda, [
-      'create',
-      '-y',
-      '-p',
-      prefix,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      `${name}=${version}`,
-    ]);
+    const channel = ['--override-channels', '-c', 'conda-forge'];
+    run(conda, ['create', '-y', '-p', prefix, ...channel, `${name}=${version}`]);
     writeFileSync(stamp, '');
   }
   return join(prefix, 'bin');
