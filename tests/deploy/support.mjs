@@ -63,7 +63,7 @@ export async function startRedis(t, program = process.env.REDIS_SERVER ?? 'redis
   };
 }
 
-export const REDIS_CLIENTS = {
+const REDIS_CLIENTS = {
   redis(t, url) {
     const client = createClient({ url, socket: { reconnectStrategy: 50 } }).on('error', () => {});
     client.connect().catch(() => {});

@@ -9,6 +9,7 @@ import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { openTicket, serve } from 'mctiny/server';
 import { Gate } from '../../dist/node/server/gate.js';
 import { binary, makeIdentity, run, temporaryFolder } from '../support/programs.mjs';
+import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
 const REFUSED = { code: 'NOT_AUTHORIZED' };
@@ -22,13 +23,6 @@ function fileOf(contents) {
   const path = join(temporaryFolder(), 'clients');
   writeFileSync(path, contents);
   return path;
-}
-
-async function until(condition) {
-  for (let tries = 0; !condition(); tries++) {
-    assert.ok(tries < 3000, `never true: ${condition}`);
-    await sleep(20);
-  }
 }
 
 async function start(options) {

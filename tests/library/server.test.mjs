@@ -21,16 +21,10 @@ import {
   temporaryFolder,
 } from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
+import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
 const text = (bytes) => Buffer.from(bytes).toString();
-
-async function until(condition) {
-  for (let tries = 0; !condition(); tries++) {
-    assert.ok(tries < 1500, `never true: ${condition}`);
-    await sleep(20);
-  }
-}
 
 async function open(t, port, { publicKeyPath }, options) {
   const session = await connect(`udp://127.0.0.1:${port}`, {

@@ -6,8 +6,10 @@ import { once } from 'node:events';
 import { cpSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { binary, makeIdentity, output, run, temporaryFolder } from '../support/programs.mjs';
+import { until } from '../support/until.mjs';
+
+export { until };
 
 export const MINUTE = 60_000;
 export const [MASTER, ROTATE, SERVER, CLIENT] = ['master', 'rotate', 'server', 'client'].map(
@@ -74,12 +76,6 @@ export const ringAfter = (firstKey, steps) =>
   Array.from({ length: Math.min(8, steps + 1) }, (_, back) =>
     ratchet(firstKey, steps - back).toString('hex'),
   ).sort();
-
-export async function until(condition, what = String(condition)) {
-  for (const deadline = Date.now() + 20_000; !(await condition()); await sleep(20)) {
-    assert.ok(Date.now() < deadline, `never came true: ${what}`);
-  }
-}
 
 /** Starts a server that the test `t` stops at its end. */
 export async function watchServer(t, stateDir, { host = '127.0.0.1', port = 0, flags, env } = {}) {

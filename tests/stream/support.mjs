@@ -3,11 +3,13 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { connect as connectTcp, createServer } from 'node:net';
 import { after } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { tickAll } from '../../dist/node/stream/ticker.js';
 import { makeIdentity, startServer } from '../support/programs.mjs';
+import { until } from '../support/until.mjs';
+
+export { until };
 
 export const MIB = 2 ** 20;
 export const FRAME = {
@@ -26,12 +28,6 @@ export const noise = (seed, length) =>
   createHash('shake128', { outputLength: length }).update(String(seed)).digest();
 
 export const echo = (socket) => socket.pipe(socket);
-
-/** Waits for something that no event announces. */
-export async function until(condition) {
-  for (const deadline = Date.now() + 60_000; !(await condition()); await sleep(5))
-    if (Date.now() > deadline) throw new Error(`never true: ${condition}`);
-}
 
 /** Makes every stream in this process believe that so many seconds have passed. */
 export function passSeconds(seconds) {
