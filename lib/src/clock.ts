@@ -19,3 +19,12 @@ export const { performance } = (host?.getBuiltinModule?.('perf_hooks') ?? global
 export function queueMicrotask(task: () => void): void {
   void Promise.resolve().then(task);
 }
+
+export function microseconds(): number {
+  return Math.round(performance.now() * 1000);
+}
+
+/** Whether the timer keeps Node alive. A browser's timer is a number. */
+export function holdTimer(handle: ReturnType<typeof setTimeout>, held: boolean): void {
+  (handle as { ref?(): void; unref?(): void })[held ? 'ref' : 'unref']?.();
+}

@@ -60,6 +60,11 @@ export function messageOf(error: unknown): string {
   return (hidden && messageOf(error.cause)) || error.message;
 }
 
+/** The same, to go inside another sentence. */
+export function clauseOf(error: unknown): string {
+  return messageOf(error).replace(/\.$/, '');
+}
+
 export function invalidArgument(message: string): McTinyError {
   return new McTinyError('INVALID_ARGUMENT', message);
 }

@@ -75,3 +75,13 @@ test("a session follows its server's name to a new address", manyLoopbacks, asyn
   t.after(() => second.stop());
   assert.equal(Buffer.from(await session.request('found you')).toString(), 'found you');
 });
+
+const withLo = { skip: process.platform !== 'linux' && 'it names the interface lo' };
+
+test("a stream is dialed on its address's interface", withLo, async (t) => {
+  const withoutStreams = await startServer(stateDir, { host: '::1' });
+  t.after(() => withoutStreams.stop());
+  const session = await connect(`udp://[::1%lo]:${withoutStreams.port}`, { serverKey });
+  t.after(() => session.close());
+  await assert.rejects(session.openStream(), /ECONNREFUSED ::1%lo:/);
+});

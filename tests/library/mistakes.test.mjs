@@ -169,3 +169,23 @@ test('an exchange, a request and a timeout settle under fake timers', async () =
   }
   assert.match(await inProcess([], program, [server.url, publicKeyPath]), /^TIMEOUT/);
 });
+
+test('a stream carries bulk data, and reports a reset, under fake timers', async () => {
+  async function program({ connect, loadServerKey }, stateDir, path) {
+    const { once } = require('node:events');
+    const { serve } = require('mctiny/server');
+    const server = await serve({
+      stateDir,
+      onStream: (socket) => socket.once('data', () => socket.destroy()),
+    });
+    const serverKey = await loadServerKey(path);
+    const session = await connect(`udp://127.0.0.1:${server.port}`, { serverKey });
+    require('node:test').mock.timers.enable();
+    const socket = await session.openSocket();
+    socket.write(Buffer.alloc(20_000));
+    const [error] = await once(socket, 'error');
+    await server.close();
+    return error.code;
+  }
+  assert.equal(await inProcess([], program, [stateDir, publicKeyPath]), 'STREAM_RESET');
+});

@@ -1,35 +1,17 @@
 import { toHex } from '../bytes.js';
-import {
-  connect,
-  type ConnectOptions,
-  loadClientKey,
-  loadServerKey,
-  normalizeAddress,
-  type Stats,
-} from '../index.js';
-import { type Command, numberOption, parse } from './command.js';
+import { connect, type ConnectOptions, type Stats } from '../index.js';
+import { type Command, parse } from './command.js';
 import { progressBar } from './progress-bar.js';
+import { readTarget, TARGET_OPTIONS } from './target.js';
 
 const OPTIONS = {
+  ...TARGET_OPTIONS,
   mode: { type: 'string' },
-  fingerprint: { type: 'string' },
-  'client-key': { type: 'string' },
   engine: { type: 'string' },
-  timeout: { type: 'string' },
   request: { type: 'string' },
   json: { type: 'boolean' },
   'print-key': { type: 'boolean' },
 } as const;
-
-/** Takes URLs, HOST:PORT, and HOST PORT as `mctiny-client` does. */
-export function toAddresses(words: string[]): string[] {
-  const addresses: string[] = [];
-  for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const port = /^\d+$/.test(words[0] ?? '') ? words.splice(0, 1) : [];
-    addresses.push(normalizeAddress([word, ...port].join(word.includes('://') ? ':' : ' ')));
-  }
-  return addresses;
-}
 
 export function describeStats(stats: Stats): string {
   const count = (value: number): string => Math.round(value).toLocaleString('en');
@@ -55,15 +37,11 @@ export const connectCommand: Command = {
   ],
   async run(args) {
     const { values, positionals } = parse(args, OPTIONS, 2, Infinity);
-    const [keySource = '', ...words] = positionals;
-    const timeoutMs = 1000 * numberOption('--timeout', values.timeout ?? '30', 0.001, 86_400);
-    const clientKey = values['client-key'];
-    const session = await connect(toAddresses(words), {
-      serverKey: await loadServerKey(keySource, { fingerprint: values.fingerprint }),
-      clientKey: clientKey === undefined ? undefined : await loadClientKey(clientKey),
+    const [addresses, options] = await readTarget(positionals, values);
+    const session = await connect(addresses, {
+      ...options,
       mode: values.mode as ConnectOptions['mode'],
       engine: values.engine as ConnectOptions['engine'],
-      timeoutMs,
       onProgress: process.stderr.isTTY ? progressBar(process.stderr) : undefined,
     });
     try {
@@ -71,7 +49,7 @@ export const connectCommand: Command = {
       const answer =
         values.request === undefined
           ? undefined
-          : await session.request(values.request, { timeoutMs });
+          : await session.request(values.request, { timeoutMs: options.timeoutMs });
       const reply = answer && new TextDecoder().decode(answer);
       if (values.json) {
         console.log(

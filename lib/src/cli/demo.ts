@@ -2,14 +2,13 @@ import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { loadServerKey, type ServerKey } from '../index.js';
-import type { ProgramName } from '../node/files.js';
-import type { RunningProgram } from '../node/launcher.js';
+import { type ProgramName, programPath } from '../node/files.js';
+import { launch, type RunningProgram } from '../node/launcher.js';
+import { throwawayState } from '../node/throwaway.js';
 import { createIdentity } from '../server/index.js';
 import { type Command, numberOption, parse, UsageError } from './command.js';
 import { DEMO_HOST, serveDemoPage } from './demo-page.js';
-import { startProgram } from './programs.js';
 import { stopSignal } from './stopping.js';
-import { throwawayStateDir } from './tour.js';
 
 const DEFAULT_PORT = 4430;
 const OPTIONS = {
@@ -32,7 +31,7 @@ async function identityIn(stateDir: string): Promise<ServerKey> {
 async function runDemo(stateDir: string, port: number, stopping: AbortSignal): Promise<void> {
   const programs: RunningProgram<unknown>[] = [];
   async function start<Ready>(name: ProgramName, args: string[]): Promise<Ready> {
-    const program = await startProgram<Ready>(name, args);
+    const program = await launch<Ready>(programPath(name), args);
     programs.push(program);
     // The page stays up, and can show what a client sees of an outage.
     void program.ended.then(() => {
@@ -76,7 +75,7 @@ export const demo: Command = {
     const port = numberOption('--port', values.port, 0, 65_535);
     if (!Number.isInteger(port)) throw new UsageError('--port must be a whole number.');
     const stopping = stopSignal();
-    await runDemo(resolve(values.state ?? throwawayStateDir()), port, stopping);
+    await runDemo(resolve(values.state ?? throwawayState().stateDir), port, stopping);
     return 0;
   },
 };

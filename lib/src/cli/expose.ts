@@ -3,7 +3,7 @@ import { messageOf } from '../errors.js';
 import { serve } from '../server/index.js';
 import { type Command, parse, UsageError } from './command.js';
 import { stopRequested } from './stopping.js';
-import { announce, endpointOption, errorLog, nameOfEndpoint, splice } from './tunnel.js';
+import { announce, errorLog, formatHostPort, hostPortOption, splice } from './tunnel.js';
 
 const DEFAULT_LISTENER = '127.0.0.1:4433';
 const OPTIONS = {
@@ -25,7 +25,7 @@ export const expose: Command = {
   async run(args) {
     const { values, positionals } = parse(args, OPTIONS, 2);
     const [stateDir = '', targetText = ''] = positionals;
-    const target = endpointOption('The target', targetText, 1);
+    const target = hostPortOption('The target', targetText, 1);
     if ((values.clients === undefined) === !values.anyone) {
       throw new UsageError('Say who may connect: either --clients FILE or --anyone.');
     }
@@ -33,19 +33,19 @@ export const expose: Command = {
     const stopping = stopRequested();
     const server = await serve({
       stateDir,
-      ...endpointOption('--listen', values.listen, 0),
+      ...hostPortOption('--listen', values.listen, 0),
       clients: values.clients,
       requireHybrid: true,
       onError: log,
       onStream(stream) {
         const tcp = connect({ ...target, allowHalfOpen: true });
         tcp.on('error', (error) => {
-          log(`${nameOfEndpoint(target)}: ${messageOf(error)}`);
+          log(`${formatHostPort(target)}: ${messageOf(error)}`);
         });
         splice(tcp, stream, log);
       },
     });
-    announce(server, values.json, `for ${nameOfEndpoint(target)}`);
+    announce(server, values.json, `for ${formatHostPort(target)}`);
     await stopping;
     await server.close();
     return 0;

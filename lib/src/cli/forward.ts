@@ -2,25 +2,23 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { finished } from 'node:stream/promises';
 import { messageOf } from '../errors.js';
-import { type Client, createClient, loadClientKey, loadServerKey } from '../index.js';
-import { type Command, FAILURE, numberOption, parse } from './command.js';
-import { toAddresses } from './connect.js';
+import { type Client, createClient } from '../index.js';
+import { type Command, FAILURE, parse } from './command.js';
 import { stopRequested } from './stopping.js';
+import { readTarget, TARGET_OPTIONS } from './target.js';
 import {
   announce,
-  type Endpoint,
-  endpointOption,
   errorLog,
-  nameOfEndpoint,
+  formatHostPort,
+  type HostPort,
+  hostPortOption,
   reset,
   splice,
 } from './tunnel.js';
 
 const OPTIONS = {
+  ...TARGET_OPTIONS,
   listen: { type: 'string' },
-  'client-key': { type: 'string' },
-  fingerprint: { type: 'string' },
-  timeout: { type: 'string', default: '30' },
   json: { type: 'boolean' },
 } as const;
 
@@ -41,7 +39,7 @@ async function forwardStandardIo(client: Client): Promise<number> {
   }
 }
 
-async function forwardPort(client: Client, local: Endpoint, json?: boolean): Promise<void> {
+async function forwardPort(client: Client, local: HostPort, json?: boolean): Promise<void> {
   const log = errorLog('forward');
   const open = new Set<Socket>();
   const stopping = stopRequested();
@@ -59,7 +57,7 @@ async function forwardPort(client: Client, local: Endpoint, json?: boolean): Pro
     );
   });
   await once(listener.listen(local), 'listening').catch((error: unknown) => {
-    throw new Error(`Cannot listen on ${nameOfEndpoint(local)}: ${messageOf(error)}.`);
+    throw new Error(`Cannot listen on ${formatHostPort(local)}: ${messageOf(error)}.`);
   });
   listener.on('error', log);
   const { address: host, port } = listener.address() as AddressInfo;
@@ -81,15 +79,9 @@ export const forward: Command = {
   ],
   async run(args) {
     const { values, positionals } = parse(args, OPTIONS, 2, Infinity);
-    const [keySource = '', ...words] = positionals;
-    const { listen, fingerprint, 'client-key': keyPath } = values;
-    const local = listen === undefined ? undefined : endpointOption('--listen', listen, 0);
-    const client = createClient(toAddresses(words), {
-      timeoutMs: 1000 * numberOption('--timeout', values.timeout, 0.001, 86_400),
-      serverKey: await loadServerKey(keySource, { fingerprint }),
-      clientKey: keyPath === undefined ? undefined : await loadClientKey(keyPath),
-      mode: 'hybrid',
-    });
+    const { listen } = values;
+    const local = listen === undefined ? undefined : hostPortOption('--listen', listen, 0);
+    const client = createClient(...(await readTarget(positionals, values)));
     try {
       if (!local) return await forwardStandardIo(client);
       await forwardPort(client, local, values.json);

@@ -1,28 +1,18 @@
 import { timingSafeEqual } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { toHex } from '../bytes.js';
 import { connect, loadServerKey, type Mode, type ServerKey } from '../index.js';
+import { programPath } from '../node/files.js';
+import { launch } from '../node/launcher.js';
+import { throwawayState } from '../node/throwaway.js';
 import { createIdentity, openTicket } from '../server/index.js';
 import { type Command, parse } from './command.js';
 import { describeStats } from './connect.js';
-import { startProgram } from './programs.js';
 import { progressBar } from './progress-bar.js';
 
 const HEADINGS: Record<Mode, string> = {
   mceliece: "The paper's exchange: a fresh 1 MB McEliece key in 971 packets",
   hybrid: 'The default: the same, with 4 more packets for ML-KEM-768 and X25519',
 };
-
-/** A state directory that is removed when the process ends. */
-export function throwawayStateDir(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'mctiny-'));
-  process.on('exit', () => {
-    rmSync(folder, { recursive: true, force: true });
-  });
-  return join(folder, 'state');
-}
 
 async function showExchange(
   address: string,
@@ -55,16 +45,13 @@ export const tour: Command = {
   options: [],
   async run(args) {
     parse(args, {}, 0);
+    // Death by the signal itself would leave the state directory behind.
     process.on('SIGINT', () => process.exit(130));
-    const stateDir = throwawayStateDir();
+    const { stateDir } = throwawayState();
     const { fingerprint, publicKeyPath } = await createIdentity(stateDir);
     console.log(`Created an identity with the fingerprint ${fingerprint}`);
-    const server = await startProgram<{ port: number }>('mctiny-server', [
-      stateDir,
-      '127.0.0.1',
-      '0',
-      '--json',
-    ]);
+    const serverArgs = [stateDir, '127.0.0.1', '0', '--json'];
+    const server = await launch<{ port: number }>(programPath('mctiny-server'), serverArgs);
     try {
       const address = `udp://127.0.0.1:${server.ready.port}`;
       console.log(`Started mctiny-server on ${address}`);

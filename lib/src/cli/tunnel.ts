@@ -4,13 +4,13 @@ import { McTinyError, messageOf } from '../errors.js';
 import type { StreamSocket } from '../stream/types.js';
 import { UsageError } from './command.js';
 
-export interface Endpoint {
+export interface HostPort {
   host: string;
   port: number;
 }
 
 /** A port alone is on loopback. */
-export function endpointOption(name: string, text: string, leastPort: number): Endpoint {
+export function hostPortOption(name: string, text: string, leastPort: number): HostPort {
   const [, bracketed, plain, digits] = /^(?:\[(.+)\]:|([^\s:/]+):)?(\d+)$/.exec(text.trim()) ?? [];
   const port = Number(digits);
   if (port >= leastPort && port <= 65_535) return { host: bracketed ?? plain ?? '127.0.0.1', port };
@@ -19,14 +19,14 @@ export function endpointOption(name: string, text: string, leastPort: number): E
   );
 }
 
-export function nameOfEndpoint({ host, port }: Endpoint): string {
+export function formatHostPort({ host, port }: HostPort): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-export function announce(endpoint: Endpoint, json: boolean | undefined, purpose: string): void {
-  const { host, port } = endpoint;
+export function announce(place: HostPort, json: boolean | undefined, purpose: string): void {
+  const { host, port } = place;
   if (json) console.log(JSON.stringify({ host, port }));
-  else console.log(`Listening on ${nameOfEndpoint(endpoint)}, ${purpose}. Ctrl-C stops it.`);
+  else console.log(`Listening on ${formatHostPort(place)}, ${purpose}. Ctrl-C stops it.`);
 }
 
 /** At most one line a second, since clients decide how often things fail. */

@@ -1,5 +1,5 @@
 // `client.fetch`: HTTP/1.1 over a pool of streams. docs/api.md says how it differs from `fetch`.
-import { McTinyError, messageOf } from '../errors.js';
+import { clauseOf, McTinyError } from '../errors.js';
 import { Call } from './call.js';
 import { badResponse, type Head, instantiateParser, type StartParser } from './parser.js';
 import { type Connection, type OpenStream, Pool } from './pool.js';
@@ -52,7 +52,7 @@ function toResponse(call: Call, head: Head, method: string): Response {
     return response;
   } catch (error) {
     body.cancel().catch(ignore);
-    throw badResponse(messageOf(error).replace(/\.$/, ''));
+    throw badResponse(clauseOf(error));
   }
 }
 

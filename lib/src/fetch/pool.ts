@@ -1,6 +1,6 @@
 // The streams that fetch uses: one request at a time on each, and a queue beyond a limit.
 import { onAbort } from '../abort.js';
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 import { McTinyError } from '../errors.js';
 import type { Stream } from '../stream/types.js';
 
@@ -110,7 +110,7 @@ export class Pool {
       if (this.#idle.includes(idle)) this.#retire(connection);
     };
     const idle = { connection, until: Date.now() + idleMs, timer: setTimeout(retire, idleMs) };
-    (idle.timer as { unref?(): void }).unref?.();
+    holdTimer(idle.timer, false);
     this.#idle.push(idle);
     connection.reused = true;
     connection.stream.unref();

@@ -1,7 +1,7 @@
 // From fetch's arguments to the bytes of a request. URL and Headers do the checking and escaping.
 import { choiceArgument, signalArgument } from '../arguments.js';
 import { type Bytes, concatenate, copyOf, utf8 } from '../bytes.js';
-import { invalidArgument, messageOf } from '../errors.js';
+import { clauseOf, invalidArgument } from '../errors.js';
 import { isArrayBuffer, isBlob, isUrl, kindOf } from '../kinds.js';
 
 type Body = Bytes | Blob | FormData | ReadableStream<unknown> | AsyncIterable<unknown>;
@@ -90,7 +90,7 @@ export async function requestArgument(
     if (type && !headers.has('content-type')) headers.set('content-type', type);
     return { url, method, headers, body, redirect: redirect ?? 'follow', signal };
   } catch (error) {
-    throw invalidArgument(`Cannot make the request: ${messageOf(error).replace(/\.$/, '')}.`);
+    throw invalidArgument(`Cannot make the request: ${clauseOf(error)}.`);
   }
 }
 

@@ -6,9 +6,9 @@ import { invalidArgument } from '../errors.js';
 import { loadWs } from '../node/ws.js';
 import { Admission } from './admission.js';
 import { intercept } from './intercept.js';
+import { hangUp, MountedClient, type Upstream } from './mounted-client.js';
 import { publicKeysArgument } from './public-keys.js';
 import type { MountOptions } from './types.js';
-import { hangUp, type Upstream, Visitor } from './visitor.js';
 
 /** Clients write at most a record at a time. */
 const MAX_MESSAGE_BYTES = 2 ** 20;
@@ -66,7 +66,7 @@ export async function prepareMount(
     maxPayload: MAX_MESSAGE_BYTES,
     autoPong: false,
   });
-  const visitors = new Set<Visitor>();
+  const mounted = new Set<MountedClient>();
   let detach: (() => void) | undefined;
 
   function welcome(upstream: Upstream, socket: WebSocket, request: IncomingMessage): void {
@@ -78,16 +78,16 @@ export async function prepareMount(
       return;
     }
     const { address } = place;
-    const visitor: Visitor = new Visitor(socket, upstream, {
+    const client: MountedClient = new MountedClient(socket, upstream, {
       maxBytes,
       idleTimeoutMs,
       remote: address ? { address, port: request.socket.remotePort ?? 0 } : undefined,
       onEnd() {
         place.release();
-        visitors.delete(visitor);
+        mounted.delete(client);
       },
     });
-    visitors.add(visitor);
+    mounted.add(client);
   }
 
   return {
@@ -110,7 +110,7 @@ export async function prepareMount(
     },
     stop() {
       detach?.();
-      for (const visitor of visitors) visitor.end(SHUTTING_DOWN);
+      for (const client of mounted) client.end(SHUTTING_DOWN);
     },
   };
 }

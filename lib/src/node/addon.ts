@@ -8,7 +8,7 @@ import {
   RESULT_COUNT,
   type Results,
 } from '../engine/engine.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { clauseOf, McTinyError } from '../errors.js';
 import { binaryPath } from './files.js';
 
 type AddonArgument = Uint8Array | number;
@@ -81,7 +81,7 @@ export class NativeEngine implements Engine {
       process.dlopen(module, binaryPath('mctiny.node'));
       this.addon = module.exports as Addon;
     } catch (cause) {
-      const message = `Cannot load the native engine: ${messageOf(cause).replace(/\.$/, '')}. Or use engine: 'wasm'.`;
+      const message = `Cannot load the native engine: ${clauseOf(cause)}. Or use engine: 'wasm'.`;
       throw new McTinyError('ENGINE_UNAVAILABLE', message, { cause });
     }
   }

@@ -19,8 +19,6 @@ export interface PackageFiles {
 export const FILES_KEY = 'mctiny files';
 const handed = (workerData as Record<string, PackageFiles | undefined> | null)?.[FILES_KEY];
 
-export const PLATFORM = `${process.platform}-${process.arch}`;
-
 /**
  * In a bundle, `__dirname` is the application's folder or an invention, and what lies near it is
  * not ours to run. Only a real loader gives a module its own file's name.
@@ -58,7 +56,7 @@ export function binaryPath(name: string): string {
   const path = join(/* turbopackIgnore: true */ prebuilds, name);
   if (existsSync(path)) return path;
   throw new Error(
-    `This package has no ${name} for ${PLATFORM}. Build one with "npm run build" in a clone.`,
+    `This package has no ${name} for ${process.platform}-${process.arch}. Build one with "npm run build" in a clone.`,
   );
 }
 

@@ -1,8 +1,7 @@
 // An endpoint as a Duplex, with as much of net.Socket as http, pg and ssh2 use.
 import { isIPv6 } from 'node:net';
 import { Duplex } from 'node:stream';
-import { setImmediate } from 'node:timers';
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, setImmediate, setTimeout } from '../clock.js';
 import { McTinyError } from '../errors.js';
 import type { Endpoint } from '../stream/endpoint.js';
 import type { StreamSocket } from '../stream/types.js';
@@ -13,7 +12,7 @@ type Callback = (error?: Error | null) => void;
 /** An error comes a turn late, so that a reader still gets the data that came just before it. */
 function failingLate(callback: Callback): Callback {
   return (error) => {
-    if (error) setImmediate(callback, error);
+    if (error) setImmediate(callback.bind(undefined, error));
     else callback();
   };
 }

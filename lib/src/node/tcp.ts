@@ -1,10 +1,10 @@
 // TCP as a carrier.
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import { setImmediate } from 'node:timers';
-import { queueMicrotask, setTimeout } from '../clock.js';
+import { queueMicrotask, setImmediate, setTimeout } from '../clock.js';
 import { McTinyError, messageOf } from '../errors.js';
 import type { Carrier } from '../stream/carrier.js';
+import { hostOf } from '../transport/address.js';
 import { nameOf } from '../transport/route.js';
 
 const FLUSH_TIMEOUT_MS = 2000;
@@ -64,14 +64,13 @@ export function tcpCarrier(socket: Socket): Carrier {
 
 /** Connects to the host and port of a `udp://` address. */
 export async function dialTcp(address: URL, signal: AbortSignal): Promise<Carrier> {
-  const host = address.hostname.replace(/^\[|\]$/g, '');
   const buffer = (readBuffer ??= Buffer.allocUnsafeSlow(READ_BYTES));
   const callback = (length: number): boolean => {
     socket.emit('data', buffer.subarray(0, length));
     return true;
   };
   const socket = connect({
-    host,
+    host: hostOf(address),
     port: Number(address.port),
     noDelay: true,
     autoSelectFamily: true,

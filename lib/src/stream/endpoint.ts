@@ -4,6 +4,7 @@
 // Events only change state. `#advance` then acts on it, and calls the application last, since that
 // may call back in.
 import type { Bytes } from '../bytes.js';
+import { microseconds } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import {
@@ -17,13 +18,15 @@ import {
 } from '../engine/operations/stream.js';
 import type { McTinyError } from '../errors.js';
 import type { Carrier } from './carrier.js';
-import { microseconds, startTicking, stopTicking, type Ticking } from './ticker.js';
+import { startTicking, stopTicking, type Ticking } from './ticker.js';
 import { type Reason, resetError } from './faults.js';
 import type { Link, LinkListener } from './link.js';
 import { Outbox } from './outbox.js';
 
+/** Three of these fit in the silence that ends a carrier. */
 const KEEP_ALIVE_US = 5_000_000;
 const SILENCE_TICKS = 15;
+/** How long a stream outlives its carrier, as when a laptop changes networks. */
 const ROAMING_TICKS = 60;
 /** How long an abort gets to arrive. Closing TCP at once could discard it. */
 const FAREWELL_TICKS = 2;

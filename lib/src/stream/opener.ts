@@ -1,13 +1,14 @@
 // Opens streams from sessions, and keeps them until they end or their owner closes.
 import { flagArgument, signalArgument, timeoutArgument } from '../arguments.js';
 import { type Bytes, wipe } from '../bytes.js';
+import { microseconds } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import { consumeAcceptance, type Fault, type Opening } from '../engine/operations/stream.js';
 import { abortError, invalidArgument, McTinyError } from '../errors.js';
+import { firstToOpen, withDeadline } from '../racing.js';
 import { nameOf } from '../transport/route.js';
 import type { DialCarrier } from './carrier.js';
-import { microseconds } from './ticker.js';
-import { converse, dialFirst, withDeadline } from './dialing.js';
+import { converse } from './converse.js';
 import type { Endpoint } from './endpoint.js';
 import { refusalError } from './faults.js';
 import type { Link } from './link.js';
@@ -17,6 +18,8 @@ import { WebStream } from './web-streams.js';
 
 /** An opening runs nothing, so one that is cut is safe to repeat. */
 const OPENING_ATTEMPTS = 4;
+/** As Happy Eyeballs (RFC 8305) staggers its attempts. */
+const HEAD_START_MS = 250;
 
 /** What a stream needs from its session, which may live on another thread. */
 export interface OpeningSource {
@@ -86,11 +89,12 @@ export class StreamOpener {
   }
 
   async #openOrRetry(route: StreamRoute, signal: AbortSignal): Promise<Endpoint> {
+    const { addresses, dial } = route;
     for (let attempt = 1; ; attempt++) {
       const opening = await route.source.createOpening();
       try {
         signal.throwIfAborted();
-        const { address, carrier } = await dialFirst(route.addresses, route.dial, signal);
+        const [carrier, address] = await firstToOpen(addresses, dial, HEAD_START_MS, signal);
         const answer = (frame: Uint8Array, link: Link): Endpoint | Fault =>
           this.#accepted(route, address, opening, frame, link);
         const result = await converse(route.core, carrier, opening.frame, answer, signal);

@@ -1,6 +1,6 @@
 // The client's half of reattachment: it finds a new carrier whenever its stream has none.
 import type { Bytes } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import {
@@ -10,12 +10,13 @@ import {
   createReattachment,
   type Fault,
 } from '../engine/operations/stream.js';
+import { withDeadline } from '../racing.js';
 import type { Carrier } from './carrier.js';
-import { holdTimer } from './ticker.js';
-import { converse, withDeadline } from './dialing.js';
+import { converse } from './converse.js';
 import { Endpoint, type EndpointOwner } from './endpoint.js';
 import type { Link } from './link.js';
 
+/** A dial that hangs must leave time for others, within the minute that a stream may roam. */
 const ATTEMPT_TIMEOUT_MS = 10_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;

@@ -1,5 +1,6 @@
 // A new carrier on the server, from its first byte until it has a stream or is turned away.
 import { wipe } from '../bytes.js';
+import { microseconds } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import {
   consumeClaim,
@@ -17,7 +18,6 @@ import type { Block } from '../engine/engine.js';
 import type { Carrier } from './carrier.js';
 import type { Endpoint } from './endpoint.js';
 import { Link, type LinkListener } from './link.js';
-import { microseconds } from './ticker.js';
 
 /** What a visitor asks of the acceptor. */
 export interface Reception {

@@ -1,19 +1,16 @@
 // `mctiny/testing`: a throwaway server for an application's own tests. Node only.
 import '../node/surroundings.js';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { flagArgument } from '../arguments.js';
 import { setTimeout } from '../clock.js';
 import { McTinyError } from '../errors.js';
 import { loadServerKey } from '../index.js';
 import { programPath } from '../node/files.js';
 import { launch } from '../node/launcher.js';
-import { createIdentity, serve } from '../server/index.js';
-import { rotateCookieKeys } from '../server/maintenance.js';
+import { throwawayState } from '../node/throwaway.js';
+import { createIdentity, rotateCookieKeys, serve } from '../server/index.js';
 import type { TestServer, TestServerFixture, TestServerOptions } from './types.js';
 
 export type * from './types.js';
@@ -24,34 +21,13 @@ const POLL_MS = 10;
 
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Of the servers that a test left open. */
-const folders = new Set<string>();
-
-function removeFolder(folder: string): void {
-  rmSync(folder, { recursive: true, force: true });
-  folders.delete(folder);
-  if (folders.size === 0) process.off('exit', removeFolders);
-}
-
-function removeFolders(): void {
-  folders.forEach(removeFolder);
-}
-
-function makeFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'mctiny-testing-'));
-  if (folders.size === 0) process.on('exit', removeFolders);
-  folders.add(folder);
-  return folder;
-}
-
 /** Starts a server with a new identity and the given handlers, on free ports of 127.0.0.1. */
 export async function startTestServer(given?: TestServerOptions): Promise<TestServer> {
   const options = given ?? {};
   const { webTransport, ...serveOptions } = options;
   const withRelay = flagArgument('webTransport', webTransport, false);
-  const folder = makeFolder();
-  const stateDir = join(folder, 'state');
-  const cleanUps: (() => unknown)[] = [removeFolder.bind(undefined, folder)];
+  const { stateDir, remove } = throwawayState();
+  const cleanUps: (() => unknown)[] = [remove];
 
   // Calls take turns, so that `close` during a `restart` leaves nothing running.
   let latest: Promise<unknown> = Promise.resolve();

@@ -1,5 +1,6 @@
 // Addresses as users type them. The commands and the desktop app read theirs here too.
 import { invalidArgument, McTinyError } from '../errors.js';
+import { isUrl } from '../kinds.js';
 
 const RELAY_PROTOCOLS = ['https:', 'http:', 'wss:', 'ws:'];
 const AUTHORITY = /^[a-z]+:[/\\]*(?:[^/?#]*@)?([^/?#]*)/i;
@@ -47,9 +48,7 @@ export function hostOf({ hostname, search }: URL): string {
 }
 
 export function parseAddress(value: unknown): URL {
-  const isText =
-    typeof value === 'string' || Object.prototype.toString.call(value) === '[object URL]';
-  let text = isText ? String(value).trim() : '';
+  let text = typeof value === 'string' || isUrl(value) ? String(value).trim() : '';
   if (RELATIVE.test(text)) {
     // A path means a server mounted on the page's own, and such a server speaks only WebSocket.
     const { location } = globalThis as { location?: { href: string } };

@@ -1,7 +1,7 @@
 // Reaches a relay: over WebTransport where that works, else over WebSocket.
 import type { Bytes } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { clauseOf, McTinyError } from '../errors.js';
+import { firstToOpen, withDeadline } from '../racing.js';
 import { nameOf } from './route.js';
 import {
   openWebSocket,
@@ -24,13 +24,13 @@ const DIAL_TIMEOUT_MS = 10_000;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Where a relay speaks WebTransport. Without hashes, its certificate is one that browsers trust. */
-interface Endpoint {
+interface Site {
   port: string;
   hashes: readonly string[];
 }
 
 /** By origin, what last worked. */
-const endpoints = new Map<string, Endpoint>();
+const sites = new Map<string, Site>();
 
 function withProtocol(address: URL, protocol: string): URL {
   const url = new URL(address);
@@ -46,11 +46,7 @@ function fromHex(hex: string): Bytes {
 const isSecure = (address: URL): boolean => ['https:', 'wss:'].includes(address.protocol);
 
 /** A relay on plain HTTP, or behind a TLS proxy, pins a certificate and publishes the hash. */
-async function discover(
-  address: URL,
-  options: RelayOptions,
-  signal: AbortSignal,
-): Promise<Endpoint> {
+async function discover(address: URL, options: RelayOptions, signal: AbortSignal): Promise<Site> {
   const direct = { port: address.port, hashes: options.certificateHashes };
   const secure = isSecure(address);
   if (secure && direct.hashes.length > 0) return direct;
@@ -75,7 +71,7 @@ async function discover(
   }
 }
 
-/** Tries the likeliest endpoint while the relay is asked for the right one. */
+/** Tries the likeliest site while the relay is asked for the right one. */
 async function dialWebTransport(
   address: URL,
   options: RelayOptions,
@@ -83,29 +79,28 @@ async function dialWebTransport(
 ): Promise<Connection> {
   const { WebTransport: Class, certificateHashes } = options;
   if (!Class) throw new Error('it is not available here');
-  const open = async (endpoint: Endpoint): Promise<Connection> => {
+  const open = async (site: Site): Promise<Connection> => {
     const url = withProtocol(address, 'https:');
-    url.port = endpoint.port;
-    const connection = await openWebTransport(Class, url, endpoint.hashes.map(fromHex), signal);
-    if (certificateHashes.length === 0) endpoints.set(address.origin, endpoint);
+    url.port = site.port;
+    const connection = await openWebTransport(Class, url, site.hashes.map(fromHex), signal);
+    if (certificateHashes.length === 0) sites.set(address.origin, site);
     return connection;
   };
   const discovery = discover(address, options, signal);
   const trusted = isSecure(address) ? { port: address.port, hashes: [] } : undefined;
-  const guess =
-    certificateHashes.length > 0 ? undefined : (endpoints.get(address.origin) ?? trusted);
+  const guess = certificateHashes.length > 0 ? undefined : (sites.get(address.origin) ?? trusted);
   if (!guess) return open(await discovery);
 
   const attempt = open(guess);
-  let endpoint: Endpoint | undefined;
-  const isGuess = (): boolean => JSON.stringify(endpoint) === JSON.stringify(guess);
+  let site: Site | undefined;
+  const isGuess = (): boolean => JSON.stringify(site) === JSON.stringify(guess);
   try {
     const confirmed = attempt.then(
       () => guess,
       () => discovery,
     );
-    endpoint = await Promise.race([discovery, confirmed]);
-    return await (isGuess() ? attempt : open(endpoint));
+    site = await Promise.race([discovery, confirmed]);
+    return await (isGuess() ? attempt : open(site));
   } finally {
     if (!isGuess())
       attempt.then(
@@ -130,69 +125,38 @@ async function dialWebSocket(
   return openWebSocket(await options.createWebSocket(url.href), signal);
 }
 
-function dialers(address: URL, options: RelayOptions): [string, typeof dialWebSocket][] {
-  const webTransport: [string, typeof dialWebSocket] = ['WebTransport', dialWebTransport];
-  const webSocket: [string, typeof dialWebSocket] = ['WebSocket', dialWebSocket];
-  if (options.only === 'webtransport') return [webTransport];
-  const webSocketOnly =
-    options.only ?? (address.protocol.startsWith('ws') || !options.WebTransport);
-  return webSocketOnly ? [webSocket] : [webTransport, webSocket];
+const DIALERS = { WebTransport: dialWebTransport, WebSocket: dialWebSocket };
+type Way = keyof typeof DIALERS;
+
+function waysTo(address: URL, { only, WebTransport: Class }: RelayOptions): Way[] {
+  if (only === 'webtransport') return ['WebTransport'];
+  const webSocketOnly = only ?? (address.protocol.startsWith('ws') || !Class);
+  return webSocketOnly ? ['WebSocket'] : ['WebTransport', 'WebSocket'];
 }
 
-/** Each way starts when the one before it has failed or had its head start. The first to open wins. */
-export function dialRelay(
+export async function dialRelay(
   address: URL,
   options: RelayOptions,
   signal: AbortSignal,
 ): Promise<Connection> {
-  const ways = dialers(address, options);
-  const dialing = new AbortController();
-  const giveUp = (): void => {
-    dialing.abort();
-  };
-  const deadline = setTimeout(giveUp, DIAL_TIMEOUT_MS);
-  let headStart: ReturnType<typeof setTimeout> | undefined;
-  if (signal.aborted) giveUp();
-  signal.addEventListener('abort', giveUp);
-
-  return new Promise<Connection>((resolve, reject) => {
-    const failures: string[] = [];
-    let started = 0;
-    let won = false;
-    const startNext = (): void => {
-      clearTimeout(headStart);
-      const way = ways[started];
-      if (!way || won) return;
-      started++;
-      headStart = setTimeout(startNext, HEAD_START_MS);
-      way[1](address, options, dialing.signal).then(
-        (connection) => {
-          if (won) connection.close();
-          won = true;
-          resolve(connection);
-        },
-        (error: unknown) => {
-          failures.push(`${way[0]}: ${messageOf(error).replace(/\.$/, '')}`);
-          if (failures.length < ways.length && !dialing.signal.aborted) startNext();
-          else if (failures.length === started) reject(unreachable(address, options, failures));
-        },
-      );
-    };
-    startNext();
-  }).finally(() => {
-    clearTimeout(deadline);
-    clearTimeout(headStart);
-    signal.removeEventListener('abort', giveUp);
-    giveUp();
-  });
-}
-
-function unreachable(address: URL, options: RelayOptions, failures: string[]): McTinyError {
-  const pinned =
-    options.certificateHashes.length > 0 ? ', and that certificateHashes is current' : '';
-  return new McTinyError(
-    'RELAY_UNREACHABLE',
-    `Cannot reach the relay at ${nameOf(address)} (${failures.join('; ')}). ` +
-      `Check that it is running${pinned}.`,
-  );
+  const failures: string[] = [];
+  const dial = (way: Way, stopped: AbortSignal): Promise<Connection> =>
+    DIALERS[way](address, options, stopped).catch((error: unknown) => {
+      failures.push(`${way}: ${clauseOf(error)}`);
+      throw error;
+    });
+  try {
+    const [connection] = await withDeadline(DIAL_TIMEOUT_MS, [signal], (stopped) =>
+      firstToOpen(waysTo(address, options), dial, HEAD_START_MS, stopped),
+    );
+    return connection;
+  } catch {
+    const pinned =
+      options.certificateHashes.length > 0 ? ', and that certificateHashes is current' : '';
+    throw new McTinyError(
+      'RELAY_UNREACHABLE',
+      `Cannot reach the relay at ${nameOf(address)} (${failures.join('; ')}). ` +
+        `Check that it is running${pinned}.`,
+    );
+  }
 }

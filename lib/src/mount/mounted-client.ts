@@ -27,7 +27,7 @@ export interface Upstream {
   acceptCarrier: ((carrier: Carrier) => void) | undefined;
 }
 
-export interface VisitorSettings {
+interface Settings {
   maxBytes: number;
   idleTimeoutMs: number;
   remote: Carrier['remote'];
@@ -49,7 +49,7 @@ export function hangUp(socket: WebSocket, error?: RelayError): void {
   });
 }
 
-export class Visitor {
+export class MountedClient {
   #channel: Channel | undefined;
   #replies: Uint8Array[] = [];
   /** Once this is a carrier, it has no frames. */
@@ -63,7 +63,7 @@ export class Visitor {
   constructor(
     private readonly socket: WebSocket,
     private readonly upstream: Upstream,
-    private readonly settings: VisitorSettings,
+    private readonly settings: Settings,
   ) {
     socket.on('message', (data: Buffer, isBinary) => {
       this.#activeAt = performance.now();
