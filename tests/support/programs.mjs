@@ -59,7 +59,7 @@ export async function start(program, args, options = {}) {
     child.kill(signal);
     await exited;
   }
-  return { ...(await nextLine()), pid: child.pid, nextLine, stop };
+  return { ...(await nextLine()), pid: child.pid, stderr: child.stderr, nextLine, stop };
 }
 
 /** Resolves to { port, url, pid, stop }. */

@@ -8,6 +8,7 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { createClient, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
+import { openSocket } from '../programs/middlebox.mjs';
 import { CLI, makeIdentity, run, start, temporaryFolder } from '../support/programs.mjs';
 import { makeClientKey } from '../tunnels/client-key.mjs';
 
@@ -75,6 +76,18 @@ test('neither end falls back to McEliece alone', async (t) => {
   const second = createClient(`udp://${address}`, { ...options, resume: await first.save() });
   t.after(() => Promise.all([first.close(), second.close(), lenient.close()]));
   await assert.rejects(second.openStream(), { reason: 'NOT_HYBRID' });
+});
+
+test('stopping forward while a connection waits is no error', async (t) => {
+  const silent = await openSocket(t);
+  const args = ['forward', publicKeyPath, `127.0.0.1:${silent.address().port}`];
+  const local = await start(process.execPath, [CLI, ...args, '--listen', '0', '--json'], {
+    stdio: 'pipe',
+  });
+  connectTcp(local.port, local.host).on('error', () => {});
+  await once(silent, 'message');
+  const [complaints] = await Promise.all([text(local.stderr), local.stop()]);
+  assert.equal(complaints, '');
 });
 
 test('bad usage is named', async () => {

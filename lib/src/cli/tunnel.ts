@@ -33,7 +33,9 @@ export function announce(place: HostPort, json: boolean | undefined, purpose: st
 export function errorLog(command: string): (error: unknown) => void {
   let loggedAt = -Infinity;
   return (error) => {
-    const routine = error instanceof McTinyError && error.reason === 'ABORTED';
+    // The other end hung up, or this command is stopping.
+    const routine =
+      error instanceof McTinyError && (error.reason === 'ABORTED' || error.code === 'CLOSED');
     if (routine || performance.now() - loggedAt < 1000) return;
     loggedAt = performance.now();
     console.error(`mctiny ${command}: ${messageOf(error)}`);
