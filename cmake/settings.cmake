@@ -44,6 +44,12 @@ target_compile_options(mctiny_settings INTERFACE
   -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes)
 target_compile_definitions(mctiny_settings INTERFACE MCTINY_VERSION="${PROJECT_VERSION}")
 
+if(MCTINY_X86_64)
+  # GCC would copy and clear packets with `rep`, which is several times slower than the C library.
+  target_compile_options(mctiny_settings INTERFACE
+    $<$<COMPILE_LANG_AND_ID:C,GNU>:-mstringop-strategy=libcall>)
+endif()
+
 if(MCTINY_VALGRIND)
   # Named outright, since a compiler with a sysroot, such as conda's, does not search /usr/include.
   find_path(VALGRIND_HEADERS memcheck.h PATHS /usr/include PATH_SUFFIXES valgrind REQUIRED)

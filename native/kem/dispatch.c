@@ -34,12 +34,7 @@ const char *mct_kernel_name(void)
     return mct_kernel(0)->name;
 }
 
-void mct_error_from_seed(struct error_positions *error, const uint8_t seed[SEED_BYTES])
-{
-    mct_error_from_seed_on(mct_kernel(0), error, seed);
-}
-
-void mct_error_bits(uint8_t *bits, const struct error_positions *error, size_t first, size_t count)
+void mct_error_bits(uint8_t *bits, const struct error_draws *error, size_t first, size_t count)
 {
     mct_error_bits_on(mct_kernel(0), bits, error, first, count);
 }

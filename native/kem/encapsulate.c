@@ -12,20 +12,46 @@ static void clear_unused_bits(uint8_t *bits, size_t count)
     }
 }
 
-void mct_error_from_seed_on(const struct kernel *kernel, struct error_positions *error,
-                            const uint8_t seed[SEED_BYTES])
+/* floor(word * range / 2^64), in 32-bit halves because WASM has no wider product. */
+static uint32_t scale_word(uint64_t word, uint32_t range)
+{
+    return (uint32_t)(((word >> 32) * range + ((word & UINT32_MAX) * range >> 32)) >> 32);
+}
+
+/*
+ * The Fisher-Yates shuffle in the form of Sendrier (ePrint 2021/1631), which rejects nothing.
+ * Position i is drawn from i..n-1, and becomes i if a later position has taken its value. With
+ * 64-bit words the result is within 2^-44 of uniform.
+ */
+void mct_draw_error(struct error_draws *error, const uint64_t words[ERROR_WEIGHT])
+{
+    for (uint32_t i = 0; i < ERROR_WEIGHT; i++) {
+        error->at[i] = (uint16_t)(i + scale_word(words[i], CODE_LENGTH - i));
+    }
+    for (uint32_t i = ERROR_WEIGHT; i < sizeof error->at / sizeof error->at[0]; i++) {
+        error->at[i] = (uint16_t)(UINT16_MAX - i); /* These repeat nothing, and lie beyond e. */
+    }
+}
+
+void mct_error_from_seed(struct error_draws *error, const uint8_t seed[SEED_BYTES])
 {
     /* Only t words are used, but libsodium makes 16 blocks of ChaCha20 faster than 15. */
     uint64_t words[128];
     mct_keystream((uint8_t *)words, sizeof words, seed);
-    kernel->draw_positions(error, words);
+    mct_draw_error(error, words);
 }
 
 void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits,
-                       const struct error_positions *error, size_t first, size_t count)
+                       const struct error_draws *error, size_t first, size_t count)
 {
-    kernel->error_bytes(bits, error, first, (count + 7) / 8);
+    struct error_draws draws = *error;
+    /* Settling leaves one of each repeated value, and moves the others below t. */
+    if (first < ERROR_WEIGHT) {
+        kernel->settle_draws(&draws);
+    }
+    kernel->error_bytes(bits, &draws, first, (count + 7) / 8);
     clear_unused_bits(bits, count);
+    WIPE(draws);
 }
 
 void mct_syndrome_on(const struct kernel *kernel, uint8_t syndrome[SYNDROME_BYTES],
@@ -63,7 +89,7 @@ void mct_encapsulate(uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES], uint8_t key[KE
                      const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],
                      const uint8_t seed[SEED_BYTES])
 {
-    struct error_positions positions;
+    struct error_draws positions;
     uint8_t error[ERROR_BYTES];
     mct_error_from_seed(&positions, seed);
     mct_error_bits(error, &positions, 0, CODE_LENGTH);

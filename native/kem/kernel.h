@@ -76,9 +76,10 @@ struct kernel {
 
     /* ---- Encapsulation ---- */
 
-    void (*draw_positions)(struct error_positions *error, const uint64_t words[ERROR_WEIGHT]);
-    /* As mct_error_bits(), in whole bytes. */
-    void (*error_bytes)(uint8_t *bytes, const struct error_positions *error, size_t first_bit,
+    /* Makes the draws distinct. */
+    void (*settle_draws)(struct error_draws *error);
+    /* Sets the bit of each draw, in whole bytes from `first_bit` on. */
+    void (*error_bytes)(uint8_t *bytes, const struct error_draws *error, size_t first_bit,
                         size_t length);
     /* Multiplies BLOCK_ROWS consecutive rows, each at least a vector long, by `bits`. */
     uint16_t (*multiply_band)(const uint8_t *rows, const uint8_t *bits, size_t row_bytes);
@@ -95,11 +96,10 @@ const struct kernel *mct_kernel(size_t rank);
 
 /* The functions of mceliece.h and mctiny.h on a given kernel, so that tests can reach each one. */
 
-void mct_error_from_seed_on(const struct kernel *kernel, struct error_positions *error,
-                            const uint8_t seed[SEED_BYTES]);
+void mct_draw_error(struct error_draws *error, const uint64_t words[ERROR_WEIGHT]);
 
 void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits,
-                       const struct error_positions *error, size_t first, size_t count);
+                       const struct error_draws *error, size_t first, size_t count);
 
 void mct_syndrome_on(const struct kernel *kernel, uint8_t syndrome[SYNDROME_BYTES],
                      const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],

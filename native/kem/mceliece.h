@@ -34,19 +34,19 @@ _Static_assert(SYNDROME_BYTES + HASH_BYTES == MCTINY_CIPHERTEXT_BYTES, "cipherte
 /* The instruction set in use: "avx2", "ssse3", "neon", "wasm" or "plain". */
 const char *mct_kernel_name(void);
 
-/* The error vector e, as the distinct positions of its ones, then padding. */
-struct error_positions {
+/* The error vector e, as the draws of a shuffle, which may still repeat. Then padding. */
+struct error_draws {
     uint16_t at[128];
 };
 
 /* Expands a seed into a vector of weight t. The result is the same on every platform. */
-void mct_error_from_seed(struct error_positions *error, const uint8_t seed[SEED_BYTES]);
+void mct_error_from_seed(struct error_draws *error, const uint8_t seed[SEED_BYTES]);
 
 /*
  * Writes bits first..first+count-1 of e into (count + 7) / 8 bytes. Unused bits, and bits past the
  * end of e, are zero. `first` and `count` are public.
  */
-void mct_error_bits(uint8_t *bits, const struct error_positions *error, size_t first, size_t count);
+void mct_error_bits(uint8_t *bits, const struct error_draws *error, size_t first, size_t count);
 
 /* Bit i of the result is the product of the block's row i with the matching part of e. */
 uint16_t mct_multiply_block(const uint8_t block[BLOCK_BYTES],

@@ -88,13 +88,15 @@ static size_t encapsulate(void *output, const void *seed)
 
 static size_t expand_seed(void *positions, const void *seed)
 {
-    mct_error_from_seed_on(kernel, positions, seed);
+    mct_error_from_seed(positions, seed);
+    kernel->settle_draws(positions);
     return ERROR_WEIGHT * sizeof(uint16_t);
 }
 
 static size_t draw_positions(void *positions, const void *words)
 {
-    kernel->draw_positions(positions, words);
+    mct_draw_error(positions, words);
+    kernel->settle_draws(positions);
     return ERROR_WEIGHT * sizeof(uint16_t);
 }
 
@@ -110,8 +112,8 @@ static size_t error_bits(void *bits, const void *input)
     const struct bit_range *range = input;
     size_t length = (range->count + 7) / 8 + 1;
     memset(bits, 0xff, length);
-    struct error_positions positions;
-    mct_error_from_seed_on(kernel, &positions, range->seed);
+    struct error_draws positions;
+    mct_error_from_seed(&positions, range->seed);
     mct_error_bits_on(kernel, bits, &positions, range->first, range->count);
     return length;
 }

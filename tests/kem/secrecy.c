@@ -49,8 +49,8 @@ static void generate_long_term_key(void)
 /* Both ways: a server's block, and a whole ciphertext. */
 __attribute__((noinline)) static void encapsulate_unwiped(void)
 {
-    struct error_positions positions;
-    mct_error_from_seed_on(kernel, &positions, secret.seed);
+    struct error_draws positions;
+    mct_error_from_seed(&positions, secret.seed);
     mct_error_bits_on(kernel, secret.error, &positions, KEY_ROWS, BLOCK_COLUMNS);
     kernel->multiply_band(public_key, secret.error, BLOCK_ROW_BYTES);
     mct_error_bits_on(kernel, secret.error, &positions, 0, CODE_LENGTH);

@@ -3,6 +3,7 @@
 
 #include "crypto/secrets.h"
 
+#include <stddef.h>
 #include <string.h>
 
 struct session_cookie_contents {
@@ -77,13 +78,22 @@ static size_t reply_payload_bytes(const struct turn *turn)
     return mct_packet_bytes(turn->step.kind, REPLY) - REPLY_OVERHEAD;
 }
 
+static void seal_prepared_reply(struct turn *turn, const uint8_t nonce[NONCE_BYTES],
+                                const struct box_key *key)
+{
+    size_t length = reply_payload_bytes(turn);
+    mct_seal_prepared(turn->response->reply, turn->reply, length, nonce, key);
+    memcpy(turn->response->reply + AUTHENTICATOR_BYTES + length, nonce, NONCE_BYTES);
+    turn->response->length = (uint32_t)(REPLY_OVERHEAD + length);
+}
+
 static void seal_reply(struct turn *turn, const uint8_t nonce[NONCE_BYTES],
                        const uint8_t key[KEY_BYTES])
 {
-    size_t length = reply_payload_bytes(turn);
-    mct_seal(turn->response->reply, turn->reply, length, nonce, key);
-    memcpy(turn->response->reply + AUTHENTICATOR_BYTES + length, nonce, NONCE_BYTES);
-    turn->response->length = (uint32_t)(REPLY_OVERHEAD + length);
+    struct box_key prepared;
+    mct_prepare_box_key(&prepared, nonce, key);
+    seal_prepared_reply(turn, nonce, &prepared);
+    WIPE(prepared);
 }
 
 void mct_send_reply_under(struct turn *turn, const uint8_t key[KEY_BYTES], struct random *random)
@@ -124,6 +134,17 @@ static enum mctiny_outcome answer_hello(struct turn *turn, struct mctiny_respond
     return authentic ? MCTINY_ANSWERED_PHASE_0 : MCTINY_DROPPED_BAD_AUTHENTICATOR;
 }
 
+static void expand_one_time_seed(struct exchange *exchange)
+{
+    /* ML-KEM's part would take a second block of ChaCha20, so its steps make that themselves. */
+    struct one_time_seeds seeds;
+    mct_keystream((uint8_t *)&seeds, offsetof(struct one_time_seeds, mlkem),
+                  exchange->one_time_seed);
+    mct_error_from_seed(&exchange->error, seeds.error);
+    memcpy(exchange->x25519_secret_key, seeds.x25519, X25519_BYTES);
+    WIPE(seeds);
+}
+
 /* "Recover S, E from C0", unless the previous datagram in hand carried the same C0 and N. */
 static bool recover_exchange(struct mctiny_responder *responder,
                              const uint8_t cookie[SESSION_COOKIE_BYTES],
@@ -150,9 +171,18 @@ static bool recover_exchange(struct mctiny_responder *responder,
     memcpy(exchange->session_cookie, cookie, SESSION_COOKIE_BYTES);
     memcpy(exchange->binding.transport_key, contents.transport_key, KEY_BYTES);
     memcpy(exchange->binding.nonce_base, nonce_base, NONCE_BASE_BYTES);
+    memcpy(exchange->one_time_seed, contents.one_time_seed, SEED_BYTES);
+    expand_one_time_seed(exchange);
     mct_prepare_box_key(&exchange->query_key, nonce_base, contents.transport_key);
-    mct_keystream((uint8_t *)&exchange->seeds, sizeof exchange->seeds, contents.one_time_seed);
-    mct_error_from_seed(&exchange->error, exchange->seeds.error);
+    /*
+     * The one nonce base that is not hedged, and that serves a whole batch: a hash and a subkey for
+     * each of 952 blocks would show in an exchange's cost. S belongs to one exchange, the tag to one
+     * block and the base to one cookie key. So a repeated nonce seals the same bytes again, unless
+     * the block was changed by someone who holds S and can read the reply anyway.
+     */
+    mct_random_bytes(exchange->block_reply_base, NONCE_BASE_BYTES, &responder->random);
+    mct_prepare_box_key(&exchange->block_reply_key, exchange->block_reply_base,
+                        contents.transport_key);
     WIPE(contents);
     return true;
 }
@@ -161,6 +191,16 @@ static void block_cookie_nonce(uint8_t nonce[NONCE_BYTES], const struct exchange
                                uint32_t block)
 {
     mct_make_nonce(nonce, exchange->binding.nonce_base, (struct step){STEP_BLOCK, block}, REPLY);
+}
+
+static const uint8_t *error_part(struct exchange *exchange, size_t column)
+{
+    if (!exchange->has_error_part[column]) {
+        mct_error_bits(exchange->error_parts[column], &exchange->error,
+                       KEY_ROWS + column * BLOCK_COLUMNS, BLOCK_COLUMNS);
+        exchange->has_error_part[column] = true;
+    }
+    return exchange->error_parts[column];
 }
 
 /*
@@ -173,11 +213,8 @@ static enum mctiny_outcome answer_block(struct turn *turn, struct mctiny_respond
 {
     struct exchange *exchange = &responder->exchange;
     struct block_reply *reply = (struct block_reply *)turn->reply;
-    size_t column = turn->step.index % BLOCKS_PER_BAND;
-
-    uint8_t error_part[BLOCK_ROW_BYTES];
-    mct_error_bits(error_part, &exchange->error, KEY_ROWS + column * BLOCK_COLUMNS, BLOCK_COLUMNS);
-    uint16_t bits = mct_multiply_block(turn->query, error_part);
+    uint16_t bits =
+        mct_multiply_block(turn->query, error_part(exchange, turn->step.index % BLOCKS_PER_BAND));
     uint8_t product[BLOCK_PRODUCT_BYTES] = {(uint8_t)bits, (uint8_t)(bits >> 8)};
 
     uint8_t nonce[NONCE_BYTES];
@@ -186,15 +223,9 @@ static enum mctiny_outcome answer_block(struct turn *turn, struct mctiny_respond
                     &responder->cookie_keys, &exchange->binding);
     memcpy(reply->session_cookie, exchange->session_cookie, SESSION_COOKIE_BYTES);
 
-    /*
-     * The one nonce that is not hedged, because 952 hashes would show in an exchange's cost. S
-     * belongs to one exchange and the tag to one block, so a repeated nonce seals the same bytes
-     * again, unless the block was changed by someone who holds S and can read the reply anyway.
-     */
-    mct_random_bytes(nonce, NONCE_BASE_BYTES, &responder->random);
+    memcpy(nonce, exchange->block_reply_base, NONCE_BASE_BYTES);
     make_reply_nonce(nonce, turn->step);
-    seal_reply(turn, nonce, exchange->binding.transport_key);
-    WIPE(error_part);
+    seal_prepared_reply(turn, nonce, &exchange->block_reply_key);
     WIPE(product);
     return MCTINY_ANSWERED_PHASE_1;
 }

@@ -13,14 +13,20 @@ struct one_time_seeds {
     uint8_t mlkem[MLKEM_SEED_BYTES];
 };
 
-/* An exchange, as recovered from its session cookie. */
+/* An exchange, as recovered from its session cookie, with what its blocks in one batch share. */
 struct exchange {
     bool recovered;
     uint8_t session_cookie[SESSION_COOKIE_BYTES];
     struct cookie_binding binding;
+    uint8_t one_time_seed[SEED_BYTES];
+    uint8_t x25519_secret_key[X25519_BYTES];
+    struct error_draws error;
+    bool has_error_part[BLOCKS_PER_BAND];
+    uint8_t error_parts[BLOCKS_PER_BAND][BLOCK_ROW_BYTES]; /* the paper's e_j */
+
     struct box_key query_key; /* S, for nonces that begin with N */
-    struct one_time_seeds seeds;
-    struct error_positions error;
+    uint8_t block_reply_base[NONCE_BASE_BYTES];
+    struct box_key block_reply_key; /* S, for nonces that begin with that */
 };
 
 struct mctiny_responder {

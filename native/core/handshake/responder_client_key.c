@@ -163,7 +163,7 @@ static enum mctiny_outcome check_proof(struct final_secrets *secrets,
     /* A public key, which libsodium checks for small order. */
     DECLASSIFY(credentials->x25519_public_key, X25519_BYTES);
     /* The one-time key, since a thief of the identity could compute a static-static secret. */
-    if (!mct_x25519(client->x25519, exchange->seeds.x25519, credentials->x25519_public_key)) {
+    if (!mct_x25519(client->x25519, exchange->x25519_secret_key, credentials->x25519_public_key)) {
         return MCTINY_DROPPED_MALFORMED;
     }
     memcpy(client->challenge, secrets->uploaded.challenge, HASH_BYTES);

@@ -13,10 +13,18 @@ struct mlkem_key_pair {
     uint8_t secret_key[MLKEM_SECRET_KEY_BYTES];
 };
 
+static void derive_one_time_pair(struct mlkem_key_pair *pair, const struct exchange *exchange)
+{
+    struct one_time_seeds seeds;
+    mct_keystream((uint8_t *)&seeds, sizeof seeds, exchange->one_time_seed);
+    mct_mlkem_key_pair(pair->public_key, pair->secret_key, seeds.mlkem);
+    WIPE(seeds);
+}
+
 enum mctiny_outcome mct_answer_mlkem_key(struct turn *turn, struct mctiny_responder *responder)
 {
     struct mlkem_key_pair pair;
-    mct_mlkem_key_pair(pair.public_key, pair.secret_key, responder->exchange.seeds.mlkem);
+    derive_one_time_pair(&pair, &responder->exchange);
     memcpy(turn->reply, pair.public_key + turn->step.index * MLKEM_HALF_BYTES, MLKEM_HALF_BYTES);
     mct_send_reply(turn, responder);
     WIPE(pair);
@@ -51,7 +59,7 @@ enum mctiny_outcome mct_answer_mlkem_one_time(struct turn *turn, struct mctiny_r
 {
     static const uint8_t no_id[SHORT_ID_BYTES];
     struct mlkem_key_pair pair;
-    mct_mlkem_key_pair(pair.public_key, pair.secret_key, responder->exchange.seeds.mlkem);
+    derive_one_time_pair(&pair, &responder->exchange);
     enum mctiny_outcome outcome =
         decapsulate_into_cookie(turn, responder, COOKIE_MLKEM_ONE_TIME, pair.public_key,
                                 pair.secret_key, turn->query, no_id);
@@ -118,10 +126,10 @@ enum mctiny_outcome mct_gather_early_inputs(struct hybrid_inputs *inputs,
     /* A public key, which libsodium checks for small order. */
     DECLASSIFY(inputs->client_share, X25519_BYTES);
     if (!mct_x25519(inputs->x25519_static, identity->x25519_secret_key, inputs->client_share) ||
-        !mct_x25519(inputs->x25519_one_time, exchange->seeds.x25519, inputs->client_share)) {
+        !mct_x25519(inputs->x25519_one_time, exchange->x25519_secret_key, inputs->client_share)) {
         return MCTINY_DROPPED_MALFORMED;
     }
-    mct_x25519_share(inputs->server_share, exchange->seeds.x25519);
+    mct_x25519_share(inputs->server_share, exchange->x25519_secret_key);
     memcpy(inputs->transport_key, exchange->binding.transport_key, KEY_BYTES);
     memcpy(inputs->nonce_base, exchange->binding.nonce_base, NONCE_BASE_BYTES);
     memcpy(inputs->fingerprint, identity->fingerprint, HASH_BYTES);

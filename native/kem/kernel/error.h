@@ -1,30 +1,13 @@
-/* The error vector: drawing it, and multiplying by it. A server does both for every packet. */
+/* The error vector: writing out its bits, and multiplying by them. */
 #ifndef MCT_KERNEL_ERROR_H
 #define MCT_KERNEL_ERROR_H
 
 #include "kem/kernel/vector.h"
 
-/* floor(word * range / 2^64), in 32-bit halves because WASM has no wider product. */
-static inline uint64_t scale_word(uint64_t word, uint32_t range)
+/* The last steps of Sendrier's shuffle: a draw becomes its index if a later one has its value. */
+static void settle_draws(struct error_draws *error)
 {
-    return ((word >> 32) * range + ((word & UINT32_MAX) * range >> 32)) >> 32;
-}
-
-/*
- * The Fisher-Yates shuffle in the form of Sendrier (ePrint 2021/1631), which rejects nothing.
- * Position i is drawn from i..n-1, and becomes i if a later position has taken its value. With
- * 64-bit words the result is within 2^-44 of uniform.
- */
-static void draw_positions(struct error_positions *error, const uint64_t words[ERROR_WEIGHT])
-{
-    enum { VECTORS = (ERROR_WEIGHT + LANES16 - 1) / LANES16, ROOM = VECTORS * LANES16 };
-    for (uint32_t i = 0; i < ERROR_WEIGHT; i++) {
-        error->at[i] = (uint16_t)(i + scale_word(words[i], CODE_LENGTH - i));
-    }
-    for (uint32_t i = ERROR_WEIGHT; i < ROOM; i++) {
-        error->at[i] = (uint16_t)(CODE_LENGTH + i); /* These repeat nothing. */
-    }
-
+    enum { VECTORS = (ERROR_WEIGHT + LANES16 - 1) / LANES16 };
     /* A vector is settled lane by lane, and then tells the earlier ones what it has taken. */
     lanes16 taken[VECTORS] = {0};
     for (size_t v = VECTORS; v-- > 0;) {
@@ -46,10 +29,9 @@ static void draw_positions(struct error_positions *error, const uint64_t words[E
             }
         }
     }
-    memset(error->at + ERROR_WEIGHT, 0xff, sizeof *error - ERROR_WEIGHT * sizeof error->at[0]);
 }
 
-static void error_bytes(uint8_t *bytes, const struct error_positions *error, size_t first_bit,
+static void error_bytes(uint8_t *bytes, const struct error_draws *error, size_t first_bit,
                         size_t length)
 {
     /* One tile covers a block's row. */
