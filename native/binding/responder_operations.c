@@ -8,6 +8,7 @@
 #include "host/counters.h"
 #include "host/keys.h"
 
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -98,11 +99,6 @@ static void server_ring(struct call *call)
     memcpy(BUFFER(0), &server->keys.keeper.ring, sizeof server->keys.keeper.ring);
 }
 
-static void read_identity(struct call *call)
-{
-    RESULTS(mctiny_read_identity(BUFFER(0), BUFFER(1), BUFFER(2), LENGTH(2)));
-}
-
 /* ---- Datagrams ---- */
 
 static void server_respond(struct call *call)
@@ -138,16 +134,20 @@ static void describe_counters(struct call *call)
 
 /* ---- Requests ---- */
 
+_Static_assert(offsetof(struct mctiny_request, peer) == 0, "a request also serves as its peer");
+
+/* Of the id it gives 53 bits, which tell apart the requests that are pending at one time. */
 static void describe_request(struct call *call)
 {
     const struct mctiny_request *request = BUFFER(3);
-    memcpy(BUFFER(0), request->payload, sizeof request->payload);
-    memcpy(BUFFER(1), request->id, sizeof request->id);
-    memcpy(BUFFER(2), &request->peer, sizeof request->peer);
     struct mctiny_caller caller;
     mctiny_request_caller(&caller, request);
-    memcpy(BUFFER(4), caller.fingerprint, sizeof caller.fingerprint);
-    RESULTS(request->length, caller.has_key);
+    memcpy(BUFFER(0), request->payload, sizeof request->payload);
+    memcpy(BUFFER(1), request->peer.fingerprint, MCTINY_HASH_BYTES);
+    memcpy(BUFFER(2), caller.fingerprint, MCTINY_HASH_BYTES);
+    uint64_t id = 0;
+    memcpy(&id, request->id, sizeof id);
+    RESULTS(request->length, (double)(id >> 11), request->peer.mode, caller.has_key);
 }
 
 static void answer_request(struct call *call)
@@ -167,11 +167,10 @@ static const struct operation OPERATIONS[] = {
     OPERATION(server_refresh, SHAPE_TEXT, SHAPE_SERVER, SHAPE_KEY, SHAPE_KEY),
     OPERATION(server_supply, SHAPE_TEXT, SHAPE_SERVER, SHAPE_IDENTITY, SHAPE_RING, SHAPE_KEY),
     OPERATION(server_ring, SHAPE_RING, SHAPE_SERVER),
-    OPERATION(read_identity, SHAPE_IDENTITY, SHAPE_KEY, SHAPE_ANY),
     OPERATION(server_respond, SHAPE_DATAGRAM, SHAPE_REQUEST, SHAPE_SERVER, SHAPE_ANY),
     OPERATION(is_first_query, SHAPE_ANY),
     OPERATION(describe_counters, SHAPE_TEXT),
-    OPERATION(describe_request, SHAPE_PAYLOAD, SHAPE_KEY, SHAPE_PEER, SHAPE_REQUEST, SHAPE_KEY),
+    OPERATION(describe_request, SHAPE_PAYLOAD, SHAPE_KEY, SHAPE_KEY, SHAPE_REQUEST),
     OPERATION(answer_request, SHAPE_DATAGRAM, SHAPE_REQUEST, SHAPE_ANY),
     {0},
 };

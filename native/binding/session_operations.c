@@ -1,5 +1,5 @@
 /* Each operation forwards to the function of mctiny.h that it is named for. */
-#include "binding/binding.h"
+#include "binding/batch.h"
 
 #include "crypto/secrets.h"
 
@@ -32,15 +32,21 @@ static void session_cancel(struct call *call)
     mctiny_session_cancel(BUFFER(0), (uint32_t)NUMBER(0));
 }
 
-static void session_next_query(struct call *call)
+static void session_next_queries(struct call *call)
 {
+    uint8_t *bytes = BUFFER(0);
+    struct records *records = BUFFER(1);
     struct mctiny_datagram query;
-    if (mctiny_session_next_query(&query, BUFFER(1), NUMBER(0))) {
-        memcpy(BUFFER(0), query.bytes, query.length);
-        RESULTS(query.length, query.routes, query.renew_ports, contact_of(BUFFER(1)).silent);
-    } else {
-        RESULTS(0, mct_as_time(mctiny_session_deadline(BUFFER(1))));
+    size_t count = 0;
+    while (count < batch_count(NUMBER(1)) &&
+           mctiny_session_next_query(&query, BUFFER(2), NUMBER(0))) {
+        memcpy(bytes, query.bytes, query.length);
+        bytes += query.length;
+        SET_RECORD(records, count, query.length, query.routes, query.renew_ports,
+                   contact_of(BUFFER(2)).silent);
+        count++;
     }
+    RESULTS((double)count, mct_as_time(mctiny_session_deadline(BUFFER(2))));
 }
 
 static void session_receive(struct call *call)
@@ -84,7 +90,7 @@ static const struct operation OPERATIONS[] = {
     OPERATION(session_key_and_ticket, SHAPE_KEY, SHAPE_PEER, SHAPE_TICKET, SHAPE_SESSION),
     OPERATION(session_submit, SHAPE_SESSION, SHAPE_ANY),
     OPERATION(session_cancel, SHAPE_SESSION),
-    OPERATION(session_next_query, SHAPE_DATAGRAM, SHAPE_SESSION),
+    OPERATION(session_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_SESSION),
     OPERATION(session_receive, SHAPE_PAYLOAD, SHAPE_SESSION, SHAPE_ANY),
     OPERATION(session_ping, SHAPE_SESSION),
     OPERATION(session_save, SHAPE_SAVED, SHAPE_SESSION, SHAPE_KEY),

@@ -41,8 +41,8 @@ void mct_error_from_seed(struct error_draws *error, const uint8_t seed[SEED_BYTE
     mct_draw_error(error, words);
 }
 
-void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits,
-                       const struct error_draws *error, size_t first, size_t count)
+void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits, const struct error_draws *error,
+                       size_t first, size_t count)
 {
     struct error_draws draws = *error;
     /* Settling leaves one of each repeated value, and moves the others below t. */

@@ -98,8 +98,8 @@ const struct kernel *mct_kernel(size_t rank);
 
 void mct_draw_error(struct error_draws *error, const uint64_t words[ERROR_WEIGHT]);
 
-void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits,
-                       const struct error_draws *error, size_t first, size_t count);
+void mct_error_bits_on(const struct kernel *kernel, uint8_t *bits, const struct error_draws *error,
+                       size_t first, size_t count);
 
 void mct_syndrome_on(const struct kernel *kernel, uint8_t syndrome[SYNDROME_BYTES],
                      const uint8_t public_key[MCTINY_PUBLIC_KEY_BYTES],

@@ -3,7 +3,6 @@ import { createClient } from '../../dist/node/index.js';
 import { sessionPing } from '../../dist/node/engine/operations/session.js';
 import { loadCore } from '../../dist/node/node/engines.js';
 import { Calendar } from '../../dist/node/server/calendar.js';
-import { readIdentities } from '../../dist/node/server/identity-text.js';
 import { exportIdentity, serve } from '../../dist/node/server/index.js';
 import { CARRIER_HEADER } from '../../dist/node/transport/framing.js';
 import { VirtualSession } from '../support/virtual-session.mjs';
@@ -18,7 +17,7 @@ const FAULTS = `ABORTED NOT_AUTHORIZED NOT_HYBRID CLOSING HANDLER_FAILED MAX_STR
   MAX_PENDING_STREAMS MAX_DETACHED_BYTES OPENING_TIMEOUT`.split(/\s+/);
 
 async function ringOf(core, identity, cookieKeys) {
-  const calendar = new Calendar(core, readIdentities(core, identity), cookieKeys);
+  const calendar = new Calendar(core, identity, cookieKeys);
   let copy;
   await calendar.load();
   await calendar.start({ supply: async (_, ring) => void (copy = ring.slice()) });

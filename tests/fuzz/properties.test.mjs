@@ -11,7 +11,7 @@ import {
 } from '../../dist/node/engine/operations/client.js';
 import {
   sessionCancel,
-  sessionNextQuery,
+  sessionNextQueries,
   sessionReceive,
   sessionSubmit,
 } from '../../dist/node/engine/operations/session.js';
@@ -147,10 +147,10 @@ class WatchedSession {
       assert.ok(status === 0 && !this.#inFlight.has(slot));
       this.#inFlight.set(slot, payload);
     }
-    const packet = Buffer.from(core.buffer('datagram').buffer);
-    const { length, routes, deadline } = sessionNextQuery(core, packet, this.session, now * 1000);
-    if (deadline !== undefined) return deadline / 1000;
-    const nonce = packet.toString('hex', length - 24);
+    const { queries, deadline } = sessionNextQueries(core, this.session, now * 1000, 1);
+    if (queries.length === 0) return deadline / 1000;
+    const [packet, routes] = [Buffer.from(queries[0].datagram), queries[0].routes];
+    const nonce = packet.toString('hex', packet.length - 24);
     assert.ok(packet.equals(this.#sent.get(nonce) ?? packet), 'one nonce has one plaintext');
     this.#sent.set(nonce, packet);
     return { packet, routes };

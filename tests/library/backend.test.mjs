@@ -2,15 +2,15 @@
 import assert from 'node:assert/strict';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { readFileSync, rmSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
-import { readIdentity } from '../../dist/node/engine/operations/responder.js';
+import { exportIdentity, readIdentities } from '../../dist/node/server/identity-text.js';
 import { loadCore } from '../../dist/node/node/engines.js';
 import { startNativeBackend } from '../../dist/node/server/native-backend.js';
 import { startWasmBackend } from '../../dist/node/server/wasm-backend.js';
-import { freshState, latestKey, secretKeyPath, until } from '../programs/harness.mjs';
+import { freshState, latestKey, until } from '../programs/harness.mjs';
 import { rotate } from '../support/programs.mjs';
 
 const UDP = { host: '127.0.0.1', port: 0, shared: false };
@@ -65,9 +65,8 @@ for (const [engine, startBackend] of [
 
     test('serves the keys that it is given', async (t) => {
       const [core, state] = [await loadCore(engine), await freshState()];
-      const [identity, ring] = [core.buffer('identity'), core.buffer('ring')];
-      const id = Buffer.from(basename(state.publicKeyPath), 'hex');
-      assert.equal(readIdentity(core, identity, id, readFileSync(secretKeyPath(state))).status, 0);
+      const identity = readIdentities(core, await exportIdentity(state.stateDir));
+      const ring = core.buffer('ring');
       const backend = await start(t, { udp: UDP });
       await assert.rejects(backend.supplyKeys(identity, ring), 'the ring is empty');
       ring.set(state.firstKey);

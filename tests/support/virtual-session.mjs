@@ -1,6 +1,6 @@
 // A session's requests over the virtual network.
 import {
-  sessionNextQuery,
+  sessionNextQueries,
   sessionReceive,
   sessionSubmit,
 } from '../../dist/node/engine/operations/session.js';
@@ -24,10 +24,11 @@ export class VirtualSession {
 
   /** The next query, or the deadline in ms. */
   next(now) {
-    const query = sessionNextQuery(this.core, this.buffer, this.block, Math.round(now * 1000));
-    if ('deadline' in query) return query.deadline / 1000;
+    const due = sessionNextQueries(this.core, this.block, Math.round(now * 1000), 1);
+    const [query] = due.queries;
+    if (!query) return due.deadline / 1000;
     this.silent = query.silent;
-    return { ...query, packet: Buffer.from(this.buffer.subarray(0, query.length)) };
+    return { ...query, packet: Buffer.from(query.datagram) };
   }
 
   receive(packet, now, route = 0) {

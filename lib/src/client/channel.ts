@@ -1,22 +1,15 @@
 // Connects one of the core's state machines to the network: its routes, and its timer.
 import { clearTimeout, performance, queueMicrotask, setTimeout } from '../clock.js';
+import type { DueQueries, Query } from '../engine/operations/client.js';
 import { abortError, type McTinyError } from '../errors.js';
 import { isRelay, type OpenRoutes, type Route, type RouteListener } from '../transport/route.js';
 import type { Impairment, TransportName } from '../types.js';
-
-export interface Query {
-  datagram: Uint8Array;
-  /** Bit r: send it on route r. */
-  routes: number;
-  renewPorts: boolean;
-}
 
 /** The exchange or the session. Times are the core's: microseconds. */
 export interface Machine {
   /** Even with nothing to send, as an exchange that waits for its one-time key. */
   readonly keepsSockets?: boolean;
-  /** The next query that is due, or else when to ask again. */
-  next(now: number): Query | number;
+  next(now: number): DueQueries;
   /** It may keep `datagram` until `next`, which follows before the task ends. */
   receive(datagram: Uint8Array, route: number, now: number): void;
   fail(error: unknown): void;
@@ -105,6 +98,16 @@ export class Channel {
     });
   }
 
+  /** One pump serves all that a route delivers in one go, or that a program asks in one turn. */
+  pumpSoon(): void {
+    if (this.#pumpIsQueued) return;
+    this.#pumpIsQueued = true;
+    queueMicrotask(() => {
+      this.#pumpIsQueued = false;
+      this.pump();
+    });
+  }
+
   transportOf(route: number): TransportName {
     return this.#routes[route]?.transport ?? 'udp';
   }
@@ -153,11 +156,10 @@ export class Channel {
 
   /** Gives the deadline. One that passed while a batch was being encrypted needs no timer. */
   #sendAllDue(machine: Machine): number {
-    for (let askedAgain = false; ;) {
-      const next = machine.next(microseconds());
-      if (typeof next !== 'number') this.#send(next);
-      else if (askedAgain || next > microseconds()) return next;
-      askedAgain = typeof next === 'number';
+    for (;;) {
+      const { queries, deadline } = machine.next(microseconds());
+      for (const query of queries) this.#send(query);
+      if (queries.length === 0 || deadline > microseconds()) return deadline;
     }
   }
 
@@ -185,13 +187,7 @@ export class Channel {
     this.#guard((machine) => {
       machine.receive(datagram, number, microseconds());
     });
-    // A route delivers what it has in one go, and one pump serves it all.
-    if (this.#pumpIsQueued) return;
-    this.#pumpIsQueued = true;
-    queueMicrotask(() => {
-      this.#pumpIsQueued = false;
-      this.pump();
-    });
+    this.pumpSoon();
   }
 
   #impair(carry: () => void): void {

@@ -24,7 +24,7 @@ import { abortError, type McTinyError } from '../errors.js';
 import type { OpeningSource } from '../stream/opener.js';
 import type { OpenRoutes } from '../transport/route.js';
 import type { Progress, Stats } from '../types.js';
-import { Channel, type Machine, type Query } from './channel.js';
+import { Channel, type Machine } from './channel.js';
 import { discard, type OneTimeKey } from './one-time-key.js';
 import { type Plan, serverNameOf, sharedClock } from './plan.js';
 import { ProgressReporter } from './progress.js';
@@ -77,8 +77,6 @@ class Exchange implements Machine {
   readonly #channel: Channel;
   readonly #witness = new HelloWitness();
   readonly #arrivals: Arrival[] = [];
-  /** What the core last gave, the next query last. */
-  #due: DueQueries | undefined;
   readonly #ciphertext: Bytes;
   readonly #stopped: Promise<never>;
   #stop!: (error: unknown) => void;
@@ -146,13 +144,18 @@ class Exchange implements Machine {
     }
   }
 
-  next(now: number): Query | number {
-    this.#due ??= this.#takeTurn(now);
-    const query = this.#due.queries.pop() ?? this.#witness.takeQuery();
-    if (query) return query;
-    const { deadline } = this.#due;
-    this.#due = undefined;
-    return deadline ?? this.next(now);
+  /** Two calls into the core serve a whole batch of replies, and the queries that they release. */
+  next(now: number): DueQueries {
+    if (this.#arrivals.length > 0) this.#receiveArrivals();
+    const due = clientNextQueries(this.core, this.#client, now);
+    for (const query of due.queries) {
+      const { resent, step, datagram } = query;
+      this.#witness.sent(datagram);
+      if (query.renewPorts) this.#witness.askBeside(query);
+      this.#firstQueryAt ??= now;
+      this.#progress?.record({ type: resent ? 'resent' : 'sent', step }, datagram);
+    }
+    return this.#witness.join(due);
   }
 
   receive(datagram: Uint8Array, route: number, now: number): void {
@@ -163,20 +166,6 @@ class Exchange implements Machine {
   fail(error: unknown): void {
     this.#channel.attach(undefined);
     this.#stop(error);
-  }
-
-  /** Two calls into the core serve a whole batch of replies, and the queries that they release. */
-  #takeTurn(now: number): DueQueries {
-    if (this.#arrivals.length > 0) this.#receiveArrivals();
-    const { queries, deadline } = clientNextQueries(this.core, this.#client, now);
-    for (const query of queries) {
-      const { resent, step, datagram } = query;
-      this.#witness.sent(datagram);
-      if (query.renewPorts) this.#witness.askBeside(query);
-      this.#firstQueryAt ??= now;
-      this.#progress?.record({ type: resent ? 'resent' : 'sent', step }, datagram);
-    }
-    return { queries: queries.reverse(), deadline };
   }
 
   #receiveArrivals(): void {

@@ -4,10 +4,11 @@ import { type Bytes, copyOf, wipe } from '../bytes.js';
 import { clearTimeout, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
+import type { DueQueries, Query } from '../engine/operations/client.js';
 import {
   sessionCancel,
   type SessionDates,
-  sessionNextQuery,
+  sessionNextQueries,
   sessionPing,
   sessionReceive,
   sessionSave,
@@ -15,7 +16,7 @@ import {
 } from '../engine/operations/session.js';
 import { createOpening, type Opening, renewAfterOpening } from '../engine/operations/stream.js';
 import { abortError, McTinyError } from '../errors.js';
-import type { Channel, Machine, Query } from './channel.js';
+import type { Channel, Machine } from './channel.js';
 import { Contact } from './contact.js';
 import { type Cause, expiredError, otherKeysCause, timeoutError } from './timeouts.js';
 import type { HelloWitness } from './witness.js';
@@ -47,7 +48,7 @@ export class Requests implements Machine {
     private readonly serverName: string,
     private readonly witness: HelloWitness,
   ) {
-    this.#buffer = core.buffer('datagram');
+    this.#buffer = core.buffer('payload');
     channel.attach(this);
   }
 
@@ -72,7 +73,7 @@ export class Requests implements Machine {
           this.#timeOut(request);
         }, request.timeoutMs);
         this.#waiting.add(request);
-        this.channel.pump();
+        this.channel.pumpSoon();
       }
     });
   }
@@ -108,13 +109,11 @@ export class Requests implements Machine {
     this.session.free();
   }
 
-  next(now: number): Query | number {
+  next(now: number): DueQueries {
     this.#fillSlots();
-    const query = sessionNextQuery(this.core, this.#buffer, this.session, now);
-    if ('deadline' in query) return this.witness.takeQuery() ?? query.deadline;
-    if (query.silent) this.#noteSilence(query);
-    const { routes, renewPorts, length } = query;
-    return { routes, renewPorts, datagram: this.#buffer.slice(0, length) };
+    const due = sessionNextQueries(this.core, this.session, now);
+    for (const query of due.queries) if (query.silent) this.#noteSilence(query);
+    return this.witness.join(due);
   }
 
   receive(datagram: Uint8Array, route: number, now: number): void {

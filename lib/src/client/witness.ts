@@ -1,6 +1,6 @@
 // Tells a server that is out of reach from one that cannot open this client's cookies. A hello
 // needs no cookie, so it is sent again after a silence. The reply is only a hint, for messages.
-import type { Query } from './channel.js';
+import type { DueQueries, Query } from '../engine/operations/client.js';
 
 export class HelloWitness {
   #hello: Uint8Array | undefined;
@@ -40,9 +40,10 @@ export class HelloWitness {
     this.#copies++;
   }
 
-  takeQuery(): Query | undefined {
-    const query = this.#due;
+  /** Adds the hello, if it is due. */
+  join(due: DueQueries): DueQueries {
+    if (this.#due) due.queries.push(this.#due);
     this.#due = undefined;
-    return query;
+    return due;
   }
 }

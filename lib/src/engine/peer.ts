@@ -8,15 +8,13 @@ import { describePeer, exportKey } from './operations/keys.js';
 /** A `struct mctiny_peer`: what both ends know about a session besides its key. */
 export class Peer {
   readonly mode: Mode;
-  /** Of the server's key. McEliece mode does not record it. */
   readonly fingerprint: string | undefined;
   readonly #core: Core;
   #bytes: Uint8Array | undefined;
 
-  constructor(core: Core, bytes: Uint8Array) {
-    const { mode, fingerprint } = describePeer(core, bytes);
+  constructor(core: Core, bytes: Uint8Array, { mode, fingerprint } = describePeer(core, bytes)) {
     this.mode = mode;
-    this.fingerprint = mode === 'hybrid' ? fingerprint : undefined;
+    this.fingerprint = fingerprint;
     this.#core = core;
     this.#bytes = bytes;
   }

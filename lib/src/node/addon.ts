@@ -1,4 +1,4 @@
-import { allocate, isBytes, wipe } from '../bytes.js';
+import { allocate, wipe } from '../bytes.js';
 import {
   type Argument,
   type Block,
@@ -58,7 +58,7 @@ class NativeBlock implements Block {
 /** `scratch` collects the working memory, for the caller to wipe. */
 function toAddonArguments(args: readonly Argument[], scratch: Uint8Array[]): AddonArgument[] {
   return args.map((argument) => {
-    if (typeof argument === 'number' || isBytes(argument)) return argument;
+    if (typeof argument === 'number' || ArrayBuffer.isView(argument)) return argument;
     if (argument instanceof NativeBlock) return argument.bytes;
     if (!isScratch(argument)) throw new TypeError('mctiny: a block of another engine');
     const bytes = takeMemory(argument.scratch);

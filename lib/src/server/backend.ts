@@ -26,7 +26,7 @@ export interface BackendSettings {
   channels: boolean;
 }
 
-/** Seals the answer, sends it where the request came from, and wipes both arguments. */
+/** Seals the answer, sends it where the request came from, and wipes `state`. It only borrows `answer`. */
 export type Reply = (state: Uint8Array, answer: Answer) => void;
 
 export interface BackendEvents {

@@ -1,5 +1,4 @@
 // Keeps the time for native/host/calendar.c, and keeps it equal to the store, if there is one.
-import { uptime } from 'node:os';
 import { type Bytes, wipe } from '../bytes.js';
 import { clearTimeout, performance, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
@@ -8,6 +7,8 @@ import * as operations from '../engine/operations/calendar.js';
 import { McTinyError, messageOf } from '../errors.js';
 import type { KeyStoreFault, KeyStoreStats } from './deployment-types.js';
 import type { RedisStore } from './redis.js';
+import { readIdentities } from './identity-text.js';
+import { steadyMs, within } from './time.js';
 
 /**
  * Replicas read the store at the same instants of its clock. So when it fails, they have all seen
@@ -34,8 +35,6 @@ export interface CalendarEvents {
   fail(error: unknown): void;
 }
 
-const steadyMs = (): number => Math.round(uptime() * 1000);
-
 function noKeyOpens(): McTinyError {
   const message = `Redis holds no cookie key that this identity opens. ${CONSEQUENCES.altered}`;
   return new McTinyError('KEY_STORE', message, { reason: 'ALTERED' });
@@ -43,6 +42,8 @@ function noKeyOpens(): McTinyError {
 
 export class Calendar {
   readonly #keys: Block;
+  /** An array of `struct mctiny_identity`. */
+  readonly #identities: Bytes;
   readonly #leadMs: number;
   readonly #faults: KeyStoreStats['faults'] = {
     unreachable: 0,
@@ -61,13 +62,19 @@ export class Calendar {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #closed = false;
 
-  /** Takes over `identities`, an array of `struct mctiny_identity`. Always close it. */
+  /** `identity` is the option as the user gave it. Always close the calendar. */
   constructor(
     private readonly core: Core,
-    private readonly identities: Bytes,
+    identity: unknown,
     private readonly store: RedisStore | undefined,
   ) {
     this.#keys = core.engine.allocate(core.sizes.calendar);
+    try {
+      this.#identities = readIdentities(core, identity);
+    } catch (error) {
+      this.#keys.free();
+      throw error;
+    }
     this.#leadMs = store ? core.sizes.sharedKeyLeadMs : 0;
   }
 
@@ -81,21 +88,17 @@ export class Calendar {
 
   /** A replica must not start on keys of its own, which would fail other replicas' clients. */
   async load(): Promise<void> {
-    if (!this.store) return;
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const overdue = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => {
-        reject(new Error(`no answer within ${START_PATIENCE_MS} ms`));
-      }, START_PATIENCE_MS);
-    });
-    try {
+    const { store } = this;
+    if (!store) return;
+    const syncOnce = async (): Promise<void> => {
       // The first command may have waited for a connection.
-      while (!(await Promise.race([this.#sync(this.store), overdue])));
+      while (!this.#closed && !(await this.#sync(store)));
+    };
+    try {
+      await within(START_PATIENCE_MS, syncOnce());
     } catch (cause) {
       const message = `Cannot get the cookie keys from Redis: ${messageOf(cause)}.`;
       throw new McTinyError('KEY_STORE', message, { cause, reason: 'UNREACHABLE' });
-    } finally {
-      clearTimeout(timer);
     }
   }
 
@@ -109,7 +112,7 @@ export class Calendar {
     this.#closed = true;
     clearTimeout(this.#timer);
     this.#keys.free();
-    wipe(this.identities);
+    wipe(this.#identities);
   }
 
   #nowMs(): number {
@@ -147,7 +150,7 @@ export class Calendar {
         makeRing();
       }
       this.#noteSealing(now - this.#leadMs);
-      await this.#events?.supply(this.identities, ring);
+      await this.#events?.supply(this.#identities, ring);
     } finally {
       wipe(ring);
     }
@@ -180,7 +183,7 @@ export class Calendar {
 
   /** False if the store was too slow to tell the time by. */
   async #sync(store: RedisStore): Promise<boolean> {
-    const { core, identities } = this;
+    const { core } = this;
     const { ringSlots, minuteMs } = core.sizes;
     const askedAt = performance.now();
     const now = await store.nowMs();
@@ -204,7 +207,7 @@ export class Calendar {
           operations.calendarHolds(core, this.#keys, minute),
       )
       .map((minute) => {
-        const value = operations.calendarOffer(core, this.#keys, identities, minute);
+        const value = operations.calendarOffer(core, this.#keys, this.#identities, minute);
         return store.offer(minute, value, (minute + ringSlots) * minuteMs);
       });
     if (offers.length > 0) values = await Promise.all(offers).then(() => store.read(minutes));
@@ -229,7 +232,7 @@ export class Calendar {
     const refused = minutes.filter((minute, i) => {
       const value = values[i];
       return (
-        value && !operations.calendarAccept(this.core, this.#keys, this.identities, minute, value)
+        value && !operations.calendarAccept(this.core, this.#keys, this.#identities, minute, value)
       );
     });
     if (refused.length > 0)

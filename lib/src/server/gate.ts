@@ -1,9 +1,10 @@
 // Authorisation. The core proves who a client is; the `clients` option decides whether it may come in.
 // Tickets renew for ever, so every request, stream and opened ticket asks again.
 import { resolve } from 'node:path';
-import { clearInterval, clearTimeout, performance, setInterval, setTimeout } from '../clock.js';
+import { clearInterval, performance, setInterval } from '../clock.js';
 import { invalidArgument, McTinyError, messageOf } from '../errors.js';
 import { clientFileReader, type ClientList, listFromObject } from './client-list.js';
+import { within } from './time.js';
 import type { ClientInfo, ClientLookup } from './types.js';
 
 /** `'busy'`: too many lookups are pending, so the client should try again. */
@@ -22,7 +23,7 @@ type Purpose = 'entry' | 'recheck';
 const LOOKUP_LIMITS = { entry: MAX_PENDING_LOOKUPS, recheck: MAX_RECHECKS };
 
 interface Directory {
-  admit(fingerprint: string, purpose: Purpose): Promise<Admission>;
+  admit(fingerprint: string, purpose: Purpose): Admission | Promise<Admission>;
   /** Takes in any change to a list. Never rejects. */
   refresh?(): Promise<void>;
 }
@@ -43,9 +44,9 @@ class Listed implements Directory {
     private readonly warn: Report,
   ) {}
 
-  async admit(fingerprint: string): Promise<Admission> {
-    if (performance.now() - this.#readAt > RECHECK_MS) await this.refresh();
-    return admission(fingerprint, this.list.get(fingerprint));
+  admit(fingerprint: string): Admission | Promise<Admission> {
+    const lookUp = (): Admission => admission(fingerprint, this.list.get(fingerprint));
+    return performance.now() - this.#readAt > RECHECK_MS ? this.refresh().then(lookUp) : lookUp();
   }
 
   refresh(): Promise<void> {
@@ -87,21 +88,14 @@ class LookedUp implements Directory {
   }
 
   async #askInTime(fingerprint: string, purpose: Purpose): Promise<Admission> {
-    let timer: NodeJS.Timeout | undefined;
-    const overdue = new Promise<never>((_, reject) => {
-      timer = setTimeout(
-        reject,
-        LOOKUP_TIMEOUT_MS,
-        new Error(`no answer in ${LOOKUP_TIMEOUT_MS} ms`),
-      ).unref();
-    });
     try {
-      return admission(fingerprint, await Promise.race([this.#ask(fingerprint, purpose), overdue]));
+      return admission(
+        fingerprint,
+        await within(LOOKUP_TIMEOUT_MS, this.#ask(fingerprint, purpose)),
+      );
     } catch (cause) {
       const message = `The clients function failed: ${messageOf(cause)}.`;
       throw new McTinyError('HANDLER_FAILED', message, { cause });
-    } finally {
-      clearTimeout(timer);
     }
   }
 
@@ -119,7 +113,7 @@ class LookedUp implements Directory {
 }
 
 const EVERYONE: Directory = {
-  admit: (fingerprint) => Promise.resolve({ client: { fingerprint, name: undefined } }),
+  admit: (fingerprint) => ({ client: { fingerprint, name: undefined } }),
 };
 
 function readerOf(clients: unknown): () => Promise<ClientList> {
@@ -151,9 +145,9 @@ export class Gate {
   }
 
   /** `fingerprint` is undefined for a client without a key. Rejects if the user's function fails. */
-  admit(fingerprint: string | undefined): Promise<Admission> {
+  admit(fingerprint: string | undefined): Admission | Promise<Admission> {
     if (fingerprint !== undefined) return this.directory.admit(fingerprint, 'entry');
-    return Promise.resolve(this.directory === EVERYONE ? { client: undefined } : 'refused');
+    return this.directory === EVERYONE ? { client: undefined } : 'refused';
   }
 
   /** Until `stop`, looks for changes every second: to warn of a bad list, and for `watch`. */

@@ -1,13 +1,13 @@
 // The loop of mctiny-server, on the addon's own threads: see native/addon/service.c.
-import { allocate, type Bytes, isBytes, wipe } from '../bytes.js';
+import { allocate, type Bytes, wipe } from '../bytes.js';
 import { setImmediate } from '../clock.js';
 import { type Core, textIn } from '../engine/core.js';
 import {
   type Answer,
   answerRequest,
+  describeRequest,
   hearNote,
   RING_POLICIES,
-  takeRequest,
 } from '../engine/operations/responder.js';
 import { McTinyError, messageOf } from '../errors.js';
 import { NativeEngine } from '../node/addon.js';
@@ -41,6 +41,11 @@ interface Addon
 const PHASES = ['starting', 'running', 'ended'] as const;
 /** Taken from a mailbox in one turn of the event loop. */
 const RECORDS_PER_TURN = 256;
+/**
+ * Requests share one allocation, which a slow one keeps alive, and their answers leave together.
+ * With more, a client would wait idle for the first answer of its window.
+ */
+const REQUESTS_PER_GROUP = 16;
 const LENGTH_BYTES = 4;
 
 /** An array of `struct mct_packet`: an origin, which starts with its channel; a length; the bytes. */
@@ -89,7 +94,6 @@ class NativeBackend implements Backend {
   readonly #handle: object;
   readonly #ended: Promise<void>;
   readonly #notes: Bytes;
-  readonly #requests: Bytes;
   readonly #replies: Packets;
   readonly #outgoing: Packets;
   readonly #figures: Bytes;
@@ -98,6 +102,7 @@ class NativeBackend implements Backend {
     this.#outgoing.room(this.#outgoingCount).set(bytes);
     this.#queue(channel, bytes.length);
   });
+  #roomForRequests = allocate(0);
   #phase: (typeof PHASES)[number] = 'starting';
   #onStart!: { resolve(): void; reject(error: unknown): void };
   #onEnd!: () => void;
@@ -115,7 +120,6 @@ class NativeBackend implements Backend {
       throw new TypeError('mctiny: not the native engine');
     const addon = (this.#addon = core.engine.addon as unknown as Addon);
     this.#notes = allocate(addon.noteBytes);
-    this.#requests = allocate(RECORDS_PER_TURN * addon.waitingRequestBytes);
     this.#replies = new Packets(addon, settings.channels ? RECORDS_PER_TURN : 1);
     this.#outgoing = new Packets(addon, addon.batchPackets);
     this.#figures = allocate(figureBytes(core));
@@ -174,7 +178,7 @@ class NativeBackend implements Backend {
     if (phase === 'ended') this.#end();
     if (phase !== 'running') return;
     if (this.#phase === 'starting') this.#start();
-    if (Math.max(this.#readRequests(), this.#readReplies()) === RECORDS_PER_TURN)
+    if (Math.max(this.#readRequests(), this.#readReplies()) >= RECORDS_PER_TURN)
       setImmediate(this.#look);
   };
 
@@ -213,16 +217,26 @@ class NativeBackend implements Backend {
   }
 
   #readRequests(): number {
-    const { originBytes, waitingRequestBytes } = this.#addon;
-    const count = this.#addon.serviceRequests(this.#handle, this.#requests);
-    for (let start = 0; start < count * waitingRequestBytes; start += waitingRequestBytes) {
-      const origin = this.#requests.slice(start, start + originBytes);
-      const struct = this.#requests.subarray(start + originBytes, start + waitingRequestBytes);
-      this.events.request(takeRequest(this.core, struct), (state, answer) => {
-        this.#answer(origin, state, answer);
-      });
+    const { originBytes, waitingRequestBytes: size } = this.#addon;
+    for (let total = 0; ;) {
+      if (this.#roomForRequests.length === 0)
+        this.#roomForRequests = allocate(REQUESTS_PER_GROUP * size);
+      const room = this.#roomForRequests;
+      const count = this.#addon.serviceRequests(this.#handle, room);
+      this.#roomForRequests = room.subarray(count * size);
+      for (let start = 0; start < count * size; start += size) {
+        const origin = room.subarray(start, start + originBytes);
+        const request = describeRequest(
+          this.core,
+          room.subarray(start + originBytes, start + size),
+        );
+        this.events.request(request, (state, answer) => {
+          this.#answer(origin, state, answer);
+        });
+      }
+      total += count;
+      if (this.#roomForRequests.length > 0 || total >= RECORDS_PER_TURN) return total;
     }
-    return count;
   }
 
   #readReplies(): number {
@@ -235,7 +249,6 @@ class NativeBackend implements Backend {
   #answer(origin: Bytes, state: Uint8Array, answer: Answer): void {
     const index = this.#outgoingCount;
     const { length } = answerRequest(this.core, this.#outgoing.room(index), state, answer);
-    if (isBytes(answer)) wipe(answer);
     this.#outgoing.address(index, origin, length);
     const channel = this.#outgoing.channel(index);
     if (channel === 0) this.#queue(origin, length);
@@ -246,7 +259,7 @@ class NativeBackend implements Backend {
   /** Adds the packet whose bytes are already in their room. */
   #queue(origin: Uint8Array | number, length: number): void {
     this.#outgoing.address(this.#outgoingCount++, origin, length);
-    if (this.#outgoingCount === this.#addon.batchPackets) this.#flush();
+    if (this.#outgoingCount === REQUESTS_PER_GROUP) this.#flush();
     else if (this.#outgoingCount === 1) nextTick(this.#flush);
   }
 

@@ -1,6 +1,6 @@
 // Runs `onRequest` for the backend's requests: once for all copies of one, and only so many at once.
 import { functionArgument, integerArgument, timeoutArgument } from '../arguments.js';
-import { type Bytes, bytesArgument, copyOf, wipe } from '../bytes.js';
+import { type Bytes, bytesArgument, isBytes, wipe } from '../bytes.js';
 import { clearTimeout, setImmediate, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Answer, IncomingRequest } from '../engine/operations/responder.js';
@@ -25,9 +25,9 @@ export class Requests {
   readonly #handler: RequestHandler;
   readonly #timeoutMs: number;
   readonly #limit: number;
-  readonly #pending = new Map<string, Pending>();
+  readonly #pending = new Map<number, Pending>();
   /** Copies that arrived while a handler held the event loop are read one whole turn later. */
-  readonly #answered = new Batch<string>(setImmediate, (ids) => {
+  readonly #answered = new Batch<number>(setImmediate, (ids) => {
     setImmediate(() => {
       for (const id of ids) this.#pending.delete(id);
     });
@@ -65,7 +65,7 @@ export class Requests {
       void this.#run(request, reply);
       return;
     }
-    wipe(request.payload, request.peer, request.state);
+    wipe(request.payload, request.state);
   }
 
   /** Takes no new request. Handlers that are still running after `drainMs` get no answer out. */
@@ -83,12 +83,10 @@ export class Requests {
     for (const [id, pending] of this.#pending) this.#settle(id, pending);
   }
 
-  async #run(
-    { id, payload, peer: peerBytes, caller, state }: IncomingRequest,
-    reply: Reply,
-  ): Promise<void> {
+  /** A handler that answers at once costs neither a timer nor a turn of the promise queue. */
+  async #run({ id, payload, server, caller, state }: IncomingRequest, reply: Reply): Promise<void> {
     const pending = { state, reply, answered: false };
-    const peer = new Peer(this.core, peerBytes);
+    const peer = new Peer(this.core, state.subarray(0, this.core.sizes.peer), server);
     const { mode, fingerprint, exportKey } = peer;
     const finish = (answer?: Answer): void => {
       peer.wipe();
@@ -98,19 +96,26 @@ export class Requests {
       if (!pending.answered) this.report(error);
       finish('failed');
     };
-    const timer = setTimeout(() => {
-      const message = `onRequest gave no answer within ${this.#timeoutMs} ms.`;
-      fail(new McTinyError('HANDLER_FAILED', message));
-    }, this.#timeoutMs).unref();
+    let timer: NodeJS.Timeout | undefined;
+    const timed = <T>(waiting: T): T => {
+      timer ??= setTimeout(() => {
+        const message = `onRequest gave no answer within ${this.#timeoutMs} ms.`;
+        fail(new McTinyError('HANDLER_FAILED', message));
+      }, this.#timeoutMs).unref();
+      return waiting;
+    };
 
     this.#pending.set(id, pending);
     this.#running++;
     this.#unanswered++;
     try {
-      const admission = await this.gate.admit(caller);
+      const asked = this.gate.admit(caller);
+      const admission = asked instanceof Promise ? await timed(asked) : asked;
       if (typeof admission === 'object' && !pending.answered) {
         const session = { mode, fingerprint, client: admission.client, exportKey };
-        finish(this.#checked(await this.#handler(payload, session)));
+        const result = this.#handler(payload, session);
+        const isReady = isBytes(result) || typeof result === 'string';
+        this.#lend(isReady ? result : await timed(result), finish);
       } else {
         if (admission === 'busy') this.refused.MAX_PENDING_REQUESTS++;
         if (admission === 'refused') this.refused.NOT_AUTHORIZED++;
@@ -125,11 +130,8 @@ export class Requests {
     }
   }
 
-  #settle(id: string, pending: Pending, answer?: Answer): void {
-    if (pending.answered) {
-      if (typeof answer === 'object') wipe(answer);
-      return;
-    }
+  #settle(id: number, pending: Pending, answer?: Answer): void {
+    if (pending.answered) return;
     pending.answered = true;
     if (answer === undefined) wipe(pending.state);
     else pending.reply(pending.state, answer);
@@ -137,15 +139,15 @@ export class Requests {
     if (--this.#unanswered === 0) this.#onDrained?.();
   }
 
-  #checked(result: unknown): Bytes {
-    const answer = bytesArgument("onRequest's result", result);
+  #lend(result: unknown, finish: (answer: Answer) => void): void {
+    const answer = isBytes(result) ? result : bytesArgument("onRequest's result", result);
     const limit = this.core.sizes.payload;
-    if (answer.length <= limit) return answer;
-    const message = `onRequest answered ${answer.length} bytes; the limit is ${limit}.`;
-    this.report(new McTinyError('REPLY_TOO_LARGE', message));
+    if (answer.length > limit) {
+      const message = `onRequest answered ${answer.length} bytes; the limit is ${limit}.`;
+      this.report(new McTinyError('REPLY_TOO_LARGE', message));
+    }
     // One byte too many makes the core tell the client.
-    const excess = copyOf(answer.subarray(0, limit + 1));
-    wipe(answer);
-    return excess;
+    finish(answer.length > limit ? answer.subarray(0, limit + 1) : answer);
+    if (answer !== result) wipe(answer);
   }
 }

@@ -1,5 +1,5 @@
 // The core's responder under the key policy. It does no networking and reads no clock.
-import type { Bytes } from '../bytes.js';
+import { type Bytes, copyOf, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import * as operations from '../engine/operations/responder.js';
@@ -79,8 +79,12 @@ export class Responder {
       datagram,
     );
     this.settings.count?.(counter);
-    if (isRequest) return operations.takeRequest(this.core, this.#request);
-    return length > 0 ? this.#reply.slice(0, length) : undefined;
+    if (!isRequest) return length > 0 ? this.#reply.slice(0, length) : undefined;
+    try {
+      return operations.describeRequest(this.core, copyOf(this.#request));
+    } finally {
+      wipe(this.#request);
+    }
   }
 
   /** Wipes `state`. */

@@ -9,6 +9,7 @@ import {
   numberArgument,
 } from '../arguments.js';
 import { performance } from '../clock.js';
+import type { Core } from '../engine/core.js';
 import { invalidArgument } from '../errors.js';
 import { prepareMount } from '../mount/mount.js';
 import { loadCore } from '../node/engines.js';
@@ -22,7 +23,6 @@ import {
 } from './backend.js';
 import { Calendar } from './calendar.js';
 import { Gate } from './gate.js';
-import { readIdentities } from './identity-text.js';
 import { keySourceArgument } from './key-source.js';
 import { monitoring } from './monitoring.js';
 import { startNativeBackend } from './native-backend.js';
@@ -71,25 +71,24 @@ async function resolved(wanted: Endpoint): Promise<Endpoint> {
 export async function serve(options: ServeOptions | IdentityServeOptions): Promise<Server> {
   serveOptions(options);
   const { stateDir, identity, store } = keySourceArgument(options);
-  if (stateDir !== undefined) return start(options as ServeOptions, stateDir, undefined);
   const core = await loadCore(engineArgument(options.engine));
-  const calendar = new Calendar(core, readIdentities(core, identity), store);
+  const calendar = stateDir === undefined ? new Calendar(core, identity, store) : undefined;
   try {
-    await calendar.load();
-    return await start(options as ServeOptions, undefined, calendar);
+    await calendar?.load();
+    return await start(core, options as ServeOptions, stateDir, calendar);
   } catch (error) {
-    calendar.close();
+    calendar?.close();
     throw error;
   }
 }
 
 async function start(
+  core: Core,
   options: ServeOptions,
   stateDir: string | undefined,
   calendar: Calendar | undefined,
 ): Promise<Server> {
   const endpoint = endpointArgument(options);
-  const core = await loadCore(engineArgument(options.engine));
   const onError = functionArgument('onError', options.onError);
   const report = reporter(onError ?? rareWarnings());
   const warn = reporter(onError ?? emitWarning);

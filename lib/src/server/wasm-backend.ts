@@ -37,8 +37,9 @@ export async function startWasmBackend(
         if ('datagram' in item) channels.reply(item.channel, item.datagram);
         else
           events.request(item.request, (state, answer) => {
-            if (!closing) outgoing.add({ origin: item.origin, state, answer });
-            else wipe(...[state, answer].filter(isBytes));
+            const { origin } = item;
+            if (closing) wipe(state);
+            else outgoing.add({ origin, state, answer: isBytes(answer) ? copyOf(answer) : answer });
           });
       }
     },

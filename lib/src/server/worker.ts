@@ -1,7 +1,6 @@
 // The WASM engine's counterpart of native/host/worker.c, on a thread of its own.
 import '../node/surroundings.js';
 
-import { uptime } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
 import { type Bytes, isBytes, wipe } from '../bytes.js';
@@ -18,6 +17,7 @@ import { Rpc } from '../rpc.js';
 import { type BackendSettings, type Endpoint, KEY_FIGURES, keySettings } from './backend.js';
 import { Batch } from './batch.js';
 import { Responder } from './responder.js';
+import { steadyMs } from './time.js';
 import { UdpListener, type UdpOrigin } from './udp-listener.js';
 
 /** A number is a channel. */
@@ -112,10 +112,10 @@ class Loop {
     await this.#listener?.close();
   }
 
-  /** Uptime counts suspension, and does not follow the time of day. A failure ends the thread. */
+  /** A failure ends the thread. */
   readonly #refresh = (): void => {
     try {
-      this.#publish(this.#responder.refresh(Date.now(), Math.round(uptime() * 1000)));
+      this.#publish(this.#responder.refresh(Date.now(), steadyMs()));
     } catch (error) {
       this.#responder.close();
       throw error;
@@ -158,7 +158,7 @@ class Loop {
     const result = this.#responder.respond(datagram);
     if (isBytes(result)) this.#send(result, origin);
     else if (result && !this.#tell({ origin, request: result })) {
-      wipe(result.payload, result.peer, result.state);
+      wipe(result.payload, result.state);
       this.#count(this.core.sizes.overloadCounter);
     }
   }

@@ -16,12 +16,14 @@ import { type Reception, Visitor } from './visitor.js';
 
 const OPENING_TICKS = 10;
 
+type Admission<Client> = { client: Client } | 'refused' | 'busy';
+
 export interface AcceptorHost<Client> {
   limits: StreamLimits;
   requireHybrid: boolean;
   withRing: Reception['withRing'];
   gate: {
-    admit(fingerprint: string | undefined): Promise<{ client: Client } | 'refused' | 'busy'>;
+    admit(fingerprint: string | undefined): Admission<Client> | Promise<Admission<Client>>;
     /** Returns a function that ends the watch. */
     watch(fingerprint: string | undefined, onRefused: () => void): () => void;
   };

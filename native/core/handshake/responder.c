@@ -176,9 +176,9 @@ static bool recover_exchange(struct mctiny_responder *responder,
     mct_prepare_box_key(&exchange->query_key, nonce_base, contents.transport_key);
     /*
      * The one nonce base that is not hedged, and that serves a whole batch: a hash and a subkey for
-     * each of 952 blocks would show in an exchange's cost. S belongs to one exchange, the tag to one
-     * block and the base to one cookie key. So a repeated nonce seals the same bytes again, unless
-     * the block was changed by someone who holds S and can read the reply anyway.
+     * each of 952 blocks would show in an exchange's cost. S belongs to one exchange, the tag to
+     * one block and the base to one cookie key. So a repeated nonce seals the same bytes again,
+     * unless the block was changed by someone who holds S and can read the reply anyway.
      */
     mct_random_bytes(exchange->block_reply_base, NONCE_BASE_BYTES, &responder->random);
     mct_prepare_box_key(&exchange->block_reply_key, exchange->block_reply_base,

@@ -96,17 +96,31 @@ static enum answer_status answer_status_of(enum mctiny_status status, size_t len
     return status == MCTINY_NOT_AUTHORIZED ? ANSWER_NOT_AUTHORIZED : ANSWER_HANDLER_FAILED;
 }
 
+/*
+ * As in mct_hedge(): every copy of a request has the same answer key, and handlers answer each
+ * anew. Hashing a full body would take ten permutations, so the hash takes the authenticator of a
+ * box that is never sent. Without the key, nobody can make two bodies share that.
+ */
+static void hedge_answer_nonce(uint8_t nonce[NONCE_BYTES], const struct answer_body *body,
+                               size_t body_length, const struct reply_state *state)
+{
+    const struct step step = mct_request_step(state->next_ticket.length);
+    uint8_t draft[AUTHENTICATOR_BYTES + sizeof *body];
+    mct_make_nonce(nonce, state->randomness, step, REPLY);
+    mct_seal(draft, (const uint8_t *)body, body_length, nonce, state->key);
+    SHAKE(nonce, NONCE_BASE_BYTES, LABEL("hedge"), {state->randomness, sizeof state->randomness},
+          {draft, AUTHENTICATOR_BYTES});
+    WIPE(draft);
+    /* It is sent in clear. */
+    DECLASSIFY(nonce, NONCE_BYTES);
+}
+
 static size_t seal_answer(uint8_t *reply, const struct answer_body *body, size_t body_length,
                           const struct reply_state *state)
 {
     uint8_t *handle = reply + AUTHENTICATOR_BYTES + body_length;
     uint8_t *nonce = handle + REQUEST_HANDLE_BYTES;
-    /* As in mct_hedge(): every copy of a request has this key, and handlers answer each anew. */
-    SHAKE(nonce, NONCE_BASE_BYTES, LABEL("hedge"), {state->randomness, sizeof state->randomness},
-          {body, body_length});
-    mct_make_nonce(nonce, nonce, mct_request_step(state->next_ticket.length), REPLY);
-    /* It is sent in clear. */
-    DECLASSIFY(nonce, NONCE_BYTES);
+    hedge_answer_nonce(nonce, body, body_length, state);
     mct_seal(reply, (const uint8_t *)body, body_length, nonce, state->key);
     memcpy(handle, state->handle, REQUEST_HANDLE_BYTES);
     return ANSWER_FRAME_BYTES + body_length;

@@ -11,16 +11,16 @@ declare module '../core.js' {
   }
 }
 
-/** A datagram to send, which was written to the caller's buffer. */
-export interface DueQuery {
-  length: number;
+export interface Query {
+  datagram: Uint8Array;
   /** Bit r: send it on route r. */
   routes: number;
   renewPorts: boolean;
 }
 
-export interface NothingDue {
-  /** When to ask again, or Infinity. */
+export interface DueQueries<Each extends Query = Query> {
+  queries: Each[];
+  /** When to ask again, or Infinity. It has passed if more are due than one batch holds. */
   deadline: number;
 }
 
@@ -61,24 +61,12 @@ export function clientSetPublicKey(core: Core, client: Block, publicKey: Uint8Ar
   core.call('client_set_public_key', client, publicKey);
 }
 
-export interface ClientQuery extends Omit<DueQuery, 'length'> {
-  datagram: Uint8Array;
-  resent: boolean;
-  step: number;
-}
-
-export interface DueQueries {
-  queries: ClientQuery[];
-  /** When to ask again, or Infinity. Nothing if the limit was reached, and more may be due. */
-  deadline: number | undefined;
-}
-
 export function clientNextQueries(
   core: Core,
   client: Block,
   now: number,
   limit = core.sizes.batchDatagrams,
-): DueQueries {
+): DueQueries<Query & { resent: boolean; step: number }> {
   const batch = Batch.of(core);
   const [count, deadline] = core.call(
     'client_next_queries',
@@ -95,7 +83,7 @@ export function clientNextQueries(
     resent: record[3] === EVENT_RESENT,
     step: record[4],
   }));
-  return { queries, deadline: count === limit ? undefined : deadline };
+  return { queries, deadline };
 }
 
 export interface Arrival {

@@ -77,10 +77,20 @@ export function writeClientKey(core: Core, struct: Uint8Array): string {
   }
 }
 
-export function describePeer(core: Core, peer: Uint8Array): { mode: Mode; fingerprint: string } {
+export interface PeerDescription {
+  mode: Mode;
+  /** Of the server's key. McEliece mode does not record it. */
+  fingerprint: string | undefined;
+}
+
+export function peerDescription(modeNumber: number, fingerprint: Uint8Array): PeerDescription {
+  const mode = MODES[modeNumber] ?? 'mceliece';
+  return { mode, fingerprint: mode === 'hybrid' ? toHex(fingerprint) : undefined };
+}
+
+export function describePeer(core: Core, peer: Uint8Array): PeerDescription {
   const fingerprint = core.reusedBuffer('key', 'fingerprint');
-  const [mode] = core.call('describe_peer', fingerprint, peer);
-  return { mode: MODES[mode] ?? 'mceliece', fingerprint: toHex(fingerprint) };
+  return peerDescription(core.call('describe_peer', fingerprint, peer)[0], fingerprint);
 }
 
 /** Fills `key`. */

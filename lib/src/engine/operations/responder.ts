@@ -3,6 +3,7 @@ import { allocate, type Bytes, copyOf, toHex, utf8, wipe } from '../../bytes.js'
 import { type ErrorCode, McTinyError } from '../../errors.js';
 import { type Core, textIn } from '../core.js';
 import type { Argument, Block, Results } from '../engine.js';
+import { type PeerDescription, peerDescription } from './keys.js';
 
 declare module '../core.js' {
   interface Sizes {
@@ -108,16 +109,6 @@ export function serverRing(core: Core, server: Block): Bytes {
   return ring;
 }
 
-/** Fills `identity`, a `struct mctiny_identity`, from a secret key file and its name. */
-export function readIdentity(
-  core: Core,
-  identity: Uint8Array,
-  id: Uint8Array,
-  file: Uint8Array,
-): { status: number } {
-  return { status: core.call('read_identity', identity, id, file)[0] };
-}
-
 /** Writes `length` bytes to `reply`, or else may fill `request`. */
 export function serverRespond(
   core: Core,
@@ -155,24 +146,27 @@ export function describeCounters(
 /** An authenticated request. Its holder wipes the bytes; an answer wipes `state`. */
 export interface IncomingRequest {
   /** The same in every copy of one request. */
-  id: string;
+  id: number;
   payload: Bytes;
-  peer: Bytes;
+  server: PeerDescription;
   /** The fingerprint of the client's key, if it proved one. */
   caller: string | undefined;
-  /** The whole `struct mctiny_request`. */
+  /** The whole `struct mctiny_request`, which begins with its `struct mctiny_peer`. */
   state: Bytes;
 }
 
-/** Moves a `struct mctiny_request` out of `request`, which is left wiped. */
-export function takeRequest(core: Core, request: Uint8Array): IncomingRequest {
-  const [room, id] = [core.reusedBuffer('payload'), core.reusedBuffer('key', 'id')];
-  const [fingerprint, peer] = [core.reusedBuffer('key', 'fingerprint'), core.buffer('peer')];
-  const [length, hasKey] = core.call('describe_request', room, id, peer, request, fingerprint);
-  const [payload, state] = [copyOf(room.subarray(0, length)), copyOf(request)];
-  const [name, caller] = [toHex(id), hasKey ? toHex(fingerprint) : undefined];
-  wipe(room, request, id, fingerprint);
-  return { id: name, payload, peer, caller, state };
+export function describeRequest(core: Core, state: Bytes): IncomingRequest {
+  const room = core.reusedBuffer('payload');
+  const ours = core.reusedBuffer('key', 'fingerprint');
+  const theirs = core.reusedBuffer('key', 'caller');
+  const results = core.call('describe_request', room, ours, theirs, state);
+  const { 0: length, 1: id, 2: mode, 3: hasKey } = results;
+  try {
+    const [server, caller] = [peerDescription(mode, ours), hasKey ? toHex(theirs) : undefined];
+    return { id, payload: copyOf(room.subarray(0, length)), server, caller, state };
+  } finally {
+    wipe(room, theirs);
+  }
 }
 
 /** What a client can be told in place of a payload. `answer_request` has the same order. */

@@ -1,8 +1,9 @@
 // native/binding/session_operations.c. Times are in microseconds.
 import type { Bytes } from '../../bytes.js';
+import { Batch } from '../batch.js';
 import { type Core, MODES } from '../core.js';
 import type { Block } from '../engine.js';
-import type { ClientOptions, DueQuery, NothingDue } from './client.js';
+import type { ClientOptions, DueQueries, Query } from './client.js';
 
 declare module '../core.js' {
   interface Sizes {
@@ -34,16 +35,22 @@ export function sessionCancel(core: Core, session: Block, slot: number): void {
   core.call('session_cancel', session, slot);
 }
 
-export function sessionNextQuery(
+export function sessionNextQueries(
   core: Core,
-  datagram: Uint8Array,
   session: Block,
   now: number,
-): (DueQuery & { silent: boolean }) | NothingDue {
-  const results = core.call('session_next_query', datagram, session, now);
-  const [length, routes, renewPorts, silent] = results;
-  if (length === 0) return { deadline: results[1] };
-  return { length, routes, renewPorts: renewPorts !== 0, silent: silent !== 0 };
+  limit = core.sizes.batchDatagrams,
+): DueQueries<Query & { silent: boolean }> {
+  const batch = Batch.of(core);
+  const { bytes, records } = batch;
+  const [count, deadline] = core.call('session_next_queries', bytes, records, session, now, limit);
+  const queries = batch.unpack(count, (datagram, record) => ({
+    datagram,
+    routes: record[1],
+    renewPorts: record[2] !== 0,
+    silent: record[3] !== 0,
+  }));
+  return { queries, deadline };
 }
 
 /** Nothing unless it answers a request or a ping. The reply's `length` bytes go to `payload`. */

@@ -1,0 +1,20 @@
+import { uptime } from 'node:os';
+import { clearTimeout, setTimeout } from '../clock.js';
+
+/** Uptime counts suspension, and does not follow the time of day. */
+export const steadyMs = (): number => Math.round(uptime() * 1000);
+
+/** Rejects if `answer` takes longer. */
+export async function within<T>(patienceMs: number, answer: Promise<T>): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  const overdue = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => {
+      reject(new Error(`no answer within ${patienceMs} ms`));
+    }, patienceMs);
+  });
+  try {
+    return await Promise.race([answer, overdue]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
