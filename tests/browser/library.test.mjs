@@ -228,6 +228,8 @@ test('a plain page', async (t) => {
     t.after(() => blackHole.close());
     const tried = once(blackHole, 'message');
     const { certificateHashes } = relay;
+    // A page that has reached the relay before would try the port that it remembers.
+    await page.reload();
     await page
       .context()
       .route('**/.well-known/mctiny-relay', (route) =>

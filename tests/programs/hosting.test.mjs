@@ -14,7 +14,7 @@ import { CLIENT, MINUTE, ROTATE, backdate, copyOf, exchange } from './harness.mj
 import { freshState, secretKeyPath, until } from './harness.mjs';
 import { openSocket } from './middlebox.mjs';
 import { output, ROOT, start, temporaryFolder } from '../support/programs.mjs';
-import { closedPort } from '../support/proxy.mjs';
+import { closedPort, openProxy } from '../support/proxy.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
 const LIBRARY = JSON.stringify(join(ROOT, 'dist/node/server/index.js'));
@@ -75,23 +75,36 @@ for (const engine of ENGINES) {
 
     test('a handler that holds the event loop runs once, while exchanges go on', async (t) => {
       const state = await freshState();
-      const app = script(`const { execFileSync } = require('node:child_process');
-        let runs = 0, port;
+      const released = join(temporaryFolder(), 'released');
+      const app = script(`let runs = 0;
         const onRequest = (payload) => {
           if (payload.length === 0) return String(runs);
           runs++;
-          execFileSync(${JSON.stringify(CLIENT)}, [${JSON.stringify(state.publicKeyPath)}, '127.0.0.1', port], { stdio: 'ignore' });
-          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+          while (!require('node:fs').existsSync(${JSON.stringify(released)}))
+            Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
           return payload;
         };
-        serve({ ...${JSON.stringify({ stateDir: state.stateDir, engine })}, onRequest }).then((server) =>
-          console.log(JSON.stringify({ port: (port = server.port) })));`);
+        serve({ ...${JSON.stringify({ stateDir: state.stateDir, engine })}, onRequest }).then(({ port }) =>
+          console.log(JSON.stringify({ port })));`);
       const { port, stop } = await start(process.execPath, [app]);
-      t.after(() => stop());
+      t.after(() => stop('SIGKILL'));
+      const queries = [];
+      const proxy = await openProxy(port, (packet) => queries.push(packet));
+      t.after(proxy.close);
       const serverKey = await loadServerKey(state.publicKeyPath);
-      const session = await connect(`udp://127.0.0.1:${port}`, { serverKey });
+      const session = await connect(proxy.url, { serverKey });
       t.after(() => session.close());
-      await session.request('slow');
+
+      // The client gives up first, since a copy that crossed the answer would rightly run again.
+      const [first, giveUp] = [queries.length, new AbortController()];
+      const slow = session.request('slow', { signal: giveUp.signal });
+      await until(
+        () => queries.slice(first).filter((each) => each.equals(queries[first])).length > 2,
+      );
+      giveUp.abort();
+      await assert.rejects(slow, { code: 'ABORTED' });
+      await exchange(state, port);
+      writeFileSync(released, '');
       assert.equal(Buffer.from(await session.request('')).toString(), '1');
     });
 
