@@ -54,6 +54,10 @@ export function toHex(bytes: Uint8Array): string {
   return hex;
 }
 
+export function fromHex(hex: string): Bytes {
+  return Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+}
+
 export function utf8(text: string): Bytes {
   return new TextEncoder().encode(text);
 }

@@ -16,7 +16,7 @@ export function resume(core, saved, { fingerprint, client }) {
     seed: seedFrom('throwaway session'),
     mode: 'hybrid',
     routeCount: 1,
-    streamRoutes: 0,
+    relayRoutes: 0,
   });
   if (!dates) throw new Error('the saved session is refused');
   return session;

@@ -39,7 +39,7 @@ function resume(bytes) {
     seed: seedFrom('resumed'),
     mode: 'hybrid',
     routeCount: 1,
-    streamRoutes: 0,
+    relayRoutes: 0,
   });
   const resumed = dates && { dates, ...sessionKeyAndTicket(core, session) };
   session.free();

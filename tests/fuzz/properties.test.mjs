@@ -60,7 +60,7 @@ class WatchedClient extends VirtualClient {
       seed: seedFrom(`client ${seed}`),
       mode,
       routeCount: routes,
-      streamRoutes: streams,
+      relayRoutes: streams,
     });
   }
 

@@ -39,7 +39,7 @@ export class VirtualClient {
       seed: seedFrom(`client ${seed}`),
       mode,
       routeCount: routes,
-      streamRoutes: streams,
+      relayRoutes: streams,
     });
     if (status) throw core.error(status, 'client_start');
     const used = clientKey && clientUseKey(core, this.block, clientKey.struct);

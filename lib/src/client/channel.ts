@@ -1,5 +1,5 @@
 // Connects one of the core's state machines to the network: its routes, and its timer.
-import { clearTimeout, performance, queueMicrotask, setTimeout } from '../clock.js';
+import { clearTimeout, holdTimer, microseconds, queueMicrotask, setTimeout } from '../clock.js';
 import type { DueQueries, Query } from '../engine/operations/client.js';
 import { abortError, type McTinyError } from '../errors.js';
 import { isRelay, type OpenRoutes, type Route, type RouteListener } from '../transport/route.js';
@@ -21,14 +21,12 @@ const MAX_IDLE_WITH_SOCKETS = 32;
 /** Oldest first. A crowd of new sessions would otherwise use up the process's descriptors. */
 const idleWithSockets = new Set<Channel>();
 
-const microseconds = (): number => Math.floor(performance.now() * 1000);
-
 /**
  * Routes join as names resolve and relays answer, so the core is told of all that could exist:
  * relays take the first numbers, one each, and UDP addresses share the rest.
  */
 export class Channel {
-  readonly streamRoutes: number;
+  readonly relayRoutes: number;
   readonly #routes: (Route | undefined)[] = [];
   readonly #refusals = new Map<Route, McTinyError>();
   readonly #failures: unknown[] = [];
@@ -48,7 +46,7 @@ export class Channel {
     private readonly impairment: Required<Impairment>,
   ) {
     this.#nextUdpRoute = addresses.filter(isRelay).length;
-    this.streamRoutes = 2 ** this.#nextUdpRoute - 1;
+    this.relayRoutes = 2 ** this.#nextUdpRoute - 1;
     this.#opening = addresses.length;
   }
 
@@ -221,8 +219,8 @@ export class Channel {
       this.#timer = setTimeout(() => {
         this.#rest();
       }, IDLE_BEFORE_REST_MS);
-      // An idle session must not keep Node running. Browsers return a number here.
-      (this.#timer as { unref?: () => void }).unref?.();
+      // An idle session must not keep Node running.
+      holdTimer(this.#timer, false);
       return;
     }
     const wake = (): void => {
@@ -234,7 +232,7 @@ export class Channel {
 
   /** A relay's connection is costly to replace, so one that is in use does not count. */
   #joinIdle(): void {
-    if (this.streamRoutes !== 0 && this.#lastQuery) return;
+    if (this.relayRoutes !== 0 && this.#lastQuery) return;
     idleWithSockets.add(this);
     const [oldest] = idleWithSockets;
     if (oldest && idleWithSockets.size > MAX_IDLE_WITH_SOCKETS) oldest.#rest();

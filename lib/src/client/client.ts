@@ -43,13 +43,14 @@ export class OpenClient implements Client {
     clientOptions(options);
     const signal = signalArgument(options.signal);
     const timeoutMs = timeoutArgument('timeoutMs', options.timeoutMs);
+    const wanted = options.maxFetchStreams ?? DEFAULT_FETCH_STREAMS;
+    const maxStreams = integerArgument('maxFetchStreams', wanted, 1, 10_000);
     this.#source = new ServerSessions(platform, keyStore, address, options);
     this.#keeper = new SessionKeeper(this.#source, timeoutMs);
     this.#streams = new ClientStreams(this.#keeper);
-    const maxStreams = options.maxFetchStreams ?? DEFAULT_FETCH_STREAMS;
     this.#fetcher = createFetcher({
       origin: `http://${this.#source.firstAddress.host}`,
-      maxStreams: integerArgument('maxFetchStreams', maxStreams, 1, 10_000),
+      maxStreams,
       openStream: (stop) => this.openStream({ signal: stop }),
       compileParser: () => platform.compileHttpParser(),
     });

@@ -203,14 +203,14 @@ class Exchange implements Machine {
   /** Phase 0 starts at once, and the one-time key joins when it is made. */
   #exchangePackets(openRoutes: OpenRoutes): Promise<void> {
     const { plan, serverKey, oneTimeKey, onProgress } = this.inputs;
-    const { routeCount, streamRoutes } = this.#channel;
+    const { routeCount, relayRoutes } = this.#channel;
     const { status } = this.core.withSeed((seed) =>
       clientStart(this.core, this.#client, {
         serverKey,
         seed,
         mode: plan.mode,
         routeCount,
-        streamRoutes,
+        relayRoutes,
       }),
     );
     if (status) throw this.core.error(status, 'Cannot use the server key');

@@ -1,6 +1,6 @@
 // A client's hold on one session: its age, its health, and the calls that are using it.
 import type { Bytes } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 import type { SessionDates } from '../engine/operations/session.js';
 import type { Requester } from './exchange.js';
 import { OpenSession } from './session.js';
@@ -110,7 +110,6 @@ export class Lease {
       if (this.isUsable(false)) this.#retireWhenIdle();
       else this.retire();
     }, FRESH_TICKET_MS);
-    // Browsers return a number here.
-    (this.#idleTimer as { unref?: () => void }).unref?.();
+    holdTimer(this.#idleTimer, false);
   }
 }

@@ -20,21 +20,18 @@ export type OrderKey = (
 ) => Promise<OneTimeKey>;
 
 export async function generateOneTimeKey(core: Core): Promise<OneTimeKey> {
-  const seed = core.seed();
   const startedAt = performance.now();
-  try {
-    const { publicKey, secretKey } = await core.runOffThread(generateKeyPair(core, seed));
-    return {
-      publicKey,
-      keygenMs: performance.now() - startedAt,
-      decapsulate: (ciphertext) => core.runOffThread(decapsulate(core, ciphertext, secretKey)),
-      wipe() {
-        wipe(secretKey);
-      },
-    };
-  } finally {
-    wipe(seed);
-  }
+  const { publicKey, secretKey } = await core.withSeedAsync((seed) =>
+    core.runOffThread(generateKeyPair(core, seed)),
+  );
+  return {
+    publicKey,
+    keygenMs: performance.now() - startedAt,
+    decapsulate: (ciphertext) => core.runOffThread(decapsulate(core, ciphertext, secretKey)),
+    wipe() {
+      wipe(secretKey);
+    },
+  };
 }
 
 /** Wipes a key whenever it arrives. */

@@ -33,9 +33,9 @@ export function runResumption(
 ): Resumed | undefined {
   const addresses = plan.addresses.map((each) => new URL(each));
   const channel = new Channel(addresses, core.sizes.routes, plan.impairment);
-  const { routeCount, streamRoutes } = channel;
+  const { routeCount, relayRoutes } = channel;
   const session = core.engine.allocate(core.sizes.session);
-  const options = { ...fingerprints, mode: plan.mode, routeCount, streamRoutes };
+  const options = { ...fingerprints, mode: plan.mode, routeCount, relayRoutes };
   const dates = core.withSeed((seed) => sessionResume(core, session, saved, { ...options, seed }));
   wipe(saved);
   if (!dates) {

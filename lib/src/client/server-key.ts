@@ -88,6 +88,7 @@ async function download(
   const timer = setTimeout(abort, DOWNLOAD_TIMEOUT_MS);
   signal?.addEventListener('abort', abort);
   try {
+    signal?.throwIfAborted();
     const response = await fetch(url, { signal: stop.signal });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     const limit = (await core).sizes.keyText + 1;

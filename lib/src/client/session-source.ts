@@ -1,6 +1,6 @@
 // Where a client's sessions come from: the saved one at first, and then exchanges.
 import { engineArgument, functionArgument } from '../arguments.js';
-import { type Bytes, copyOf, isBytes, wipe } from '../bytes.js';
+import { type Bytes, copyOf, fromHex, isBytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import { invalidArgument, McTinyError } from '../errors.js';
 import { isRelay } from '../transport/route.js';
@@ -24,9 +24,8 @@ function resumeArgument(value: unknown): Bytes | undefined {
   throw invalidArgument('resume must be the Uint8Array that save() gave. Decode it if it is text.');
 }
 
-function fingerprintBytes(key: { fingerprint: string } | undefined): Bytes {
-  return Uint8Array.from(key?.fingerprint.match(/../g) ?? [], (pair) => parseInt(pair, 16));
-}
+const fingerprintBytes = (key: { fingerprint: string } | undefined): Bytes =>
+  fromHex(key?.fingerprint ?? '');
 
 /** Where `serve({ httpServer })` offers the key, if the options name it by its fingerprint. */
 function keyUrlArgument(plan: Plan, { serverKey, fingerprint }: ClientOptions): URL | undefined {

@@ -91,6 +91,16 @@ export class Core {
     }
   }
 
+  /** The same until the call's promise settles. */
+  async withSeedAsync<T>(use: (seed: Bytes) => Promise<T>): Promise<T> {
+    const seed = this.seed();
+    try {
+      return await use(seed);
+    } finally {
+      wipe(seed);
+    }
+  }
+
   /** `name` is that of a function in native/binding/. */
   call(name: string, ...args: Argument[]): Results {
     return this.engine.call(this.#indexOf(name), args);

@@ -1,6 +1,6 @@
 // The two ways to write a list of clients down. Neither error repeats a value: it may be a secret key.
 import { readFile, stat } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout } from '../clock.js';
 import { invalidArgument, McTinyError, messageOf } from '../errors.js';
 import { refuseSecretAsPath } from './secret-text.js';
 
@@ -70,7 +70,7 @@ export function clientFileReader(path: string): () => Promise<ClientList> {
   async function read(): Promise<ClientList> {
     const { version, isSettled } = await inspect();
     if (version === last?.version) return last.list;
-    if (!isSettled) await sleep(SETTLING_MS);
+    if (!isSettled) await new Promise((resolve) => setTimeout(resolve, SETTLING_MS));
     const list = readFile(path, 'utf8').then((text) => {
       // A failure to read may pass, and is not remembered. A failure to parse is.
       last = { version, list };

@@ -7,6 +7,7 @@ import { readServerKey } from '../engine/operations/keys.js';
 import { exportIdentities } from '../engine/operations/server.js';
 import { invalidArgument, McTinyError } from '../errors.js';
 import { loadCore } from '../node/engines.js';
+import { engineOption } from './option-names.js';
 import { stateDirArgument } from './state.js';
 import type { EngineOption } from './types.js';
 
@@ -31,7 +32,7 @@ type Problem = keyof typeof PROBLEMS;
 /** Resolves to the directory's identities as secret text, one on each line. */
 export async function exportIdentity(stateDir: string, options?: EngineOption): Promise<string> {
   const directory = stateDirArgument(stateDir);
-  const core = await loadCore(engineArgument(options?.engine));
+  const core = await loadCore(engineArgument(engineOption(options).engine));
   const identities = await core.runOffThread(exportIdentities(core, directory));
   const lines = identities.map(
     (bytes) => MARK + VERSION + Buffer.from(bytes.buffer).toString('base64url'),

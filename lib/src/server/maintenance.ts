@@ -1,11 +1,11 @@
 // What mctiny-rotate and mctiny-master --retire do, on any platform.
 import { engineArgument, flagArgument } from '../arguments.js';
-import { copyOf, wipe } from '../bytes.js';
+import { copyOf } from '../bytes.js';
 import { readFingerprint } from '../engine/operations/keys.js';
 import * as operations from '../engine/operations/server.js';
 import { invalidArgument } from '../errors.js';
 import { loadCore } from '../node/engines.js';
-import { rotateOptions } from './option-names.js';
+import { engineOption, rotateOptions } from './option-names.js';
 import { stateDirArgument } from './state.js';
 import type { EngineOption } from './types.js';
 
@@ -19,13 +19,10 @@ export async function rotateCookieKeys(stateDir: string, options?: RotateOptions
   const directory = stateDirArgument(stateDir);
   const reseed = flagArgument('reseed', rotateOptions(options).reseed, false);
   const core = await loadCore(engineArgument(options?.engine));
-  const seed = core.seed();
-  try {
+  await core.withSeedAsync((seed) => {
     const settings = { stateDir: directory, reseed, seed, wallMs: Date.now() };
-    await core.runOffThread(operations.rotateRing(core, settings));
-  } finally {
-    wipe(seed);
-  }
+    return core.runOffThread(operations.rotateRing(core, settings));
+  });
 }
 
 /** Erases an identity, unless it is the only one. Running servers drop it within a second. */
@@ -36,7 +33,7 @@ export async function retireIdentity(
 ): Promise<void> {
   const directory = stateDirArgument(stateDir);
   if (typeof fingerprint !== 'string') throw invalidArgument('fingerprint must be a string.');
-  const core = await loadCore(engineArgument(options?.engine));
+  const core = await loadCore(engineArgument(engineOption(options).engine));
   const { status, fingerprint: hex } = readFingerprint(core, fingerprint);
   if (status) throw core.error(status, 'Cannot retire the identity');
   const name = copyOf(Buffer.from(hex, 'hex'));

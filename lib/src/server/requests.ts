@@ -108,23 +108,25 @@ export class Requests {
     this.#pending.set(id, pending);
     this.#running++;
     this.#unanswered++;
+    let handedOver = false;
     try {
       const asked = this.gate.admit(caller);
       const admission = asked instanceof Promise ? await timed(asked) : asked;
       if (typeof admission === 'object' && !pending.answered) {
         const session = { mode, fingerprint, client: admission.client, exportKey };
+        handedOver = true;
         const result = this.#handler(payload, session);
         const isReady = isBytes(result) || typeof result === 'string';
         this.#lend(isReady ? result : await timed(result), finish);
       } else {
         if (admission === 'busy') this.refused.MAX_PENDING_REQUESTS++;
         if (admission === 'refused') this.refused.NOT_AUTHORIZED++;
-        wipe(payload);
         finish(admission === 'refused' ? 'notAuthorized' : undefined);
       }
     } catch (error) {
       fail(error);
     } finally {
+      if (!handedOver) wipe(payload);
       clearTimeout(timer);
       this.#running--;
     }

@@ -36,13 +36,10 @@ async function makeIdentity(
 ): Promise<Identity> {
   const directory = stateDirArgument(stateDir);
   const core = await loadCore(engineArgument(engineOption(options).engine));
-  const seed = core.seed();
-  try {
+  return core.withSeedAsync((seed) => {
     const settings = { stateDir: directory, adding, seed, wallMs: Date.now() };
-    return await core.runOffThread(operations.makeIdentity(core, settings));
-  } finally {
-    wipe(seed);
-  }
+    return core.runOffThread(operations.makeIdentity(core, settings));
+  });
 }
 
 /** Creates a state directory with one hybrid identity, as `mctiny-master` does. It must not exist. */
@@ -121,16 +118,13 @@ export async function openTicket(
   const core = await loadCore(engineArgument(options.engine));
   const gate = await sharedGate(options.clients, emitWarning);
   const ticketCopy = ticketArgument(core, ticket);
-  const seed = core.seed();
-  try {
-    const contents = await withRingKeeper(core, directory, (keeper) => {
+  const contents = await core.withSeedAsync((seed) =>
+    withRingKeeper(core, directory, (keeper) => {
       const settings = { stateDir: directory, seed, wallMs: Date.now(), requireHybrid, keeper };
       return core.runOffThread(operations.openTicket(core, ticketCopy, settings));
-    });
-    return await openedTicket(core, gate, contents);
-  } finally {
-    wipe(seed);
-  }
+    }),
+  );
+  return openedTicket(core, gate, contents);
 }
 
 /** The same, with the keys and the clients of a running server. */

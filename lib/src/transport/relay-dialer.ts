@@ -1,5 +1,5 @@
 // Reaches a relay: over WebTransport where that works, else over WebSocket.
-import type { Bytes } from '../bytes.js';
+import { fromHex } from '../bytes.js';
 import { clauseOf, McTinyError } from '../errors.js';
 import { firstToOpen, withDeadline } from '../racing.js';
 import { nameOf } from './route.js';
@@ -37,10 +37,6 @@ function withProtocol(address: URL, protocol: string): URL {
   url.protocol = protocol;
   url.hash = '';
   return url;
-}
-
-function fromHex(hex: string): Bytes {
-  return Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 }
 
 const isSecure = (address: URL): boolean => ['https:', 'wss:'].includes(address.protocol);

@@ -174,15 +174,6 @@ static bool recover_exchange(struct mctiny_responder *responder,
     memcpy(exchange->one_time_seed, contents.one_time_seed, SEED_BYTES);
     expand_one_time_seed(exchange);
     mct_prepare_box_key(&exchange->query_key, nonce_base, contents.transport_key);
-    /*
-     * The one nonce base that is not hedged, and that serves a whole batch: a hash and a subkey for
-     * each of 952 blocks would show in an exchange's cost. S belongs to one exchange, the tag to
-     * one block and the base to one cookie key. So a repeated nonce seals the same bytes again,
-     * unless the block was changed by someone who holds S and can read the reply anyway.
-     */
-    mct_random_bytes(exchange->block_reply_base, NONCE_BASE_BYTES, &responder->random);
-    mct_prepare_box_key(&exchange->block_reply_key, exchange->block_reply_base,
-                        contents.transport_key);
     WIPE(contents);
     return true;
 }
@@ -204,6 +195,27 @@ static const uint8_t *error_part(struct exchange *exchange, size_t column)
 }
 
 /*
+ * The one nonce base that is not hedged, and that serves a whole batch: a hash and a subkey for
+ * each of 952 blocks would show in an exchange's cost. S belongs to one exchange, the tag to one
+ * block and the base to one cookie key. So a repeated nonce seals the same bytes again, unless the
+ * block was changed by someone who holds S and can read the reply anyway.
+ */
+static void send_block_reply(struct turn *turn, struct mctiny_responder *responder)
+{
+    struct block_replies *shared = &responder->exchange.block_replies;
+    if (!shared->started) {
+        mct_random_bytes(shared->nonce_base, NONCE_BASE_BYTES, &responder->random);
+        mct_prepare_box_key(&shared->key, shared->nonce_base,
+                            responder->exchange.binding.transport_key);
+        shared->started = true;
+    }
+    uint8_t nonce[NONCE_BYTES];
+    memcpy(nonce, shared->nonce_base, NONCE_BASE_BYTES);
+    make_reply_nonce(nonce, turn->step);
+    seal_prepared_reply(turn, nonce, &shared->key);
+}
+
+/*
  * Phase 1: c_ij <- K_ij e_j, in a cookie.
  *
  * Here and in phase 2 the paper seals C0 afresh under the current key. We echo it: otherwise
@@ -222,10 +234,7 @@ static enum mctiny_outcome answer_block(struct turn *turn, struct mctiny_respond
     mct_seal_cookie(reply->block_cookie, product, sizeof product, nonce, COOKIE_BLOCK,
                     &responder->cookie_keys, &exchange->binding);
     memcpy(reply->session_cookie, exchange->session_cookie, SESSION_COOKIE_BYTES);
-
-    memcpy(nonce, exchange->block_reply_base, NONCE_BASE_BYTES);
-    make_reply_nonce(nonce, turn->step);
-    seal_prepared_reply(turn, nonce, &exchange->block_reply_key);
+    send_block_reply(turn, responder);
     WIPE(product);
     return MCTINY_ANSWERED_PHASE_1;
 }

@@ -23,10 +23,12 @@ struct exchange {
     struct error_draws error;
     bool has_error_part[BLOCKS_PER_BAND];
     uint8_t error_parts[BLOCKS_PER_BAND][BLOCK_ROW_BYTES]; /* the paper's e_j */
-
-    struct box_key query_key; /* S, for nonces that begin with N */
-    uint8_t block_reply_base[NONCE_BASE_BYTES];
-    struct box_key block_reply_key; /* S, for nonces that begin with that */
+    struct box_key query_key;                              /* S, for nonces that begin with N */
+    struct block_replies {
+        bool started;
+        uint8_t nonce_base[NONCE_BASE_BYTES];
+        struct box_key key; /* S, for nonces that begin with that */
+    } block_replies;
 };
 
 struct mctiny_responder {

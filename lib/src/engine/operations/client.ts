@@ -30,7 +30,7 @@ export interface ClientOptions {
   seed: Uint8Array;
   mode: Mode;
   routeCount: number;
-  streamRoutes: number;
+  relayRoutes: number;
 }
 
 export interface ClientStats extends Pick<
@@ -45,8 +45,8 @@ export interface ClientStats extends Pick<
 const EVENT_RESENT = 1;
 
 export function clientStart(core: Core, client: Block, options: ClientOptions): { status: number } {
-  const { serverKey, seed, mode, routeCount, streamRoutes } = options;
-  const numbers = [MODES.indexOf(mode), routeCount, streamRoutes];
+  const { serverKey, seed, mode, routeCount, relayRoutes } = options;
+  const numbers = [MODES.indexOf(mode), routeCount, relayRoutes];
   const [status] = core.call('client_start', client, serverKey, seed, ...numbers);
   return { status };
 }

@@ -103,9 +103,9 @@ export function sessionResume(
   saved: Uint8Array,
   options: ResumeOptions,
 ): SessionDates | undefined {
-  const { serverFingerprint, clientFingerprint, seed, mode, routeCount, streamRoutes } = options;
+  const { serverFingerprint, clientFingerprint, seed, mode, routeCount, relayRoutes } = options;
   const buffers = [session, saved, serverFingerprint, clientFingerprint, seed];
-  const numbers = [MODES.indexOf(mode), routeCount, streamRoutes];
+  const numbers = [MODES.indexOf(mode), routeCount, relayRoutes];
   const [resumed, started, lastAnswer] = core.call('session_resume', ...buffers, ...numbers);
   return resumed ? { started, lastAnswer } : undefined;
 }
