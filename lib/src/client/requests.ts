@@ -26,7 +26,7 @@ const MAX_WAITING = 65_536;
 interface Request {
   payload: Bytes;
   timeoutMs: number;
-  slot?: number;
+  slot?: number | undefined;
   /** Whether the calendar said, when it was made, that the session had expired. */
   doubtful: boolean;
   timer?: ReturnType<typeof setTimeout>;
@@ -37,7 +37,9 @@ interface Request {
 
 export class Requests implements Machine {
   readonly #waiting = new Set<Request>();
-  readonly #inFlight = new Map<number, Request>();
+  /** By slot. A Map's discarded tables would keep finished requests from the young collector. */
+  readonly #inFlight: (Request | undefined)[] = [];
+  #slotsInUse = 0;
   readonly #buffer: Bytes;
   readonly #contact = new Contact();
 
@@ -72,7 +74,8 @@ export class Requests implements Machine {
         request.timer = setTimeout(() => {
           this.#timeOut(request);
         }, request.timeoutMs);
-        this.#waiting.add(request);
+        if (this.#waiting.size === 0 && this.#hasFreeSlot()) this.#submit(request);
+        else this.#waiting.add(request);
         this.channel.pumpSoon();
       }
     });
@@ -125,7 +128,7 @@ export class Requests implements Machine {
     this.witness.accepted(datagram);
     this.#contact.heard();
     if (reply === 'ping') return;
-    const request = this.#inFlight.get(reply.slot);
+    const request = this.#inFlight[reply.slot];
     if (!request) return;
     const { status, length } = reply;
     this.#forget(request);
@@ -136,7 +139,7 @@ export class Requests implements Machine {
 
   fail(error: unknown): void {
     this.#contact.lost();
-    for (const request of [...this.#inFlight.values(), ...this.#waiting])
+    for (const request of this.#unanswered())
       this.#reject(request, error);
   }
 
@@ -153,23 +156,36 @@ export class Requests implements Machine {
     if (query.renewPorts || !this.#contact.silent) this.witness.askBeside(query);
     this.#contact.lost();
     if (!this.#contact.mayHaveExpired) return;
-    for (const request of [...this.#inFlight.values(), ...this.#waiting])
+    for (const request of this.#unanswered())
       if (request.doubtful) this.#reject(request, expiredError());
+  }
+
+  #unanswered(): Request[] {
+    return [...this.#inFlight, ...this.#waiting].filter((request) => request !== undefined);
+  }
+
+  #hasFreeSlot(): boolean {
+    return this.#slotsInUse < this.core.sizes.requests;
   }
 
   #fillSlots(): void {
     for (const request of this.#waiting) {
-      if (this.#inFlight.size >= this.core.sizes.requests) return;
-      const { status, slot } = sessionSubmit(this.core, this.session, request.payload);
-      if (status) {
-        this.#reject(request, this.core.error(status, 'Cannot send the request'));
-        continue;
-      }
-      wipe(request.payload);
+      if (!this.#hasFreeSlot()) return;
       this.#waiting.delete(request);
-      this.#inFlight.set(slot, request);
-      request.slot = slot;
+      this.#submit(request);
     }
+  }
+
+  #submit(request: Request): void {
+    const { status, slot } = sessionSubmit(this.core, this.session, request.payload);
+    if (status) {
+      this.#reject(request, this.core.error(status, 'Cannot send the request'));
+      return;
+    }
+    wipe(request.payload);
+    this.#inFlight[slot] = request;
+    this.#slotsInUse++;
+    request.slot = slot;
   }
 
   #timeOut(request: Request): void {
@@ -192,8 +208,13 @@ export class Requests implements Machine {
   #forget(request: Request): void {
     clearTimeout(request.timer);
     request.forgetSignal();
-    wipe(request.payload);
-    this.#waiting.delete(request);
-    if (request.slot !== undefined) this.#inFlight.delete(request.slot);
+    if (request.slot === undefined) {
+      wipe(request.payload);
+      this.#waiting.delete(request);
+      return;
+    }
+    this.#inFlight[request.slot] = undefined;
+    this.#slotsInUse--;
+    request.slot = undefined;
   }
 }
