@@ -16,6 +16,11 @@ IMPORT(sodium, done) void done(bool copy_outputs);
 
 IMPORT(sodium, _crypto_xof_shake256)
 int shake256(uint32_t out, size_t length, uint32_t in, uint32_t in_length, uint32_t zero);
+IMPORT(sodium, _crypto_xof_shake256_init) int shake256_init(uint32_t state);
+IMPORT(sodium, _crypto_xof_shake256_update)
+int shake256_update(uint32_t state, uint32_t in, uint32_t in_length, uint32_t zero);
+IMPORT(sodium, _crypto_xof_shake256_squeeze)
+int shake256_squeeze(uint32_t state, uint32_t out, size_t length);
 IMPORT(sodium, _crypto_secretbox_easy)
 int secretbox(uint32_t box, uint32_t message, uint32_t length, uint32_t zero, uint32_t nonce,
               uint32_t key);
@@ -52,6 +57,8 @@ int secretstream_pull(uint32_t state, uint32_t message, uint32_t null, uint32_t 
 
 /* The upper half of a 64-bit length, which libsodium.js takes as a separate argument. */
 enum { HIGH_WORD = 0 };
+/* The size of crypto_xof_shake256_state. */
+enum { SHAKE256_STATE_BYTES = 256 };
 /* A null pointer, for an output that is not wanted. */
 enum { UNWANTED = 0 };
 
@@ -77,6 +84,23 @@ void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t 
         total += parts[i].length;
     }
     succeeded(shake256(result, length, start, total, HIGH_WORD));
+}
+
+void mct_hash_with_prefix(uint8_t whole_hash[HASH_BYTES], uint8_t prefix_hash[HASH_BYTES],
+                          const uint8_t *bytes, size_t length, size_t prefix_length)
+{
+    uint8_t state[SHAKE256_STATE_BYTES];
+    succeeded(shake256_init(output(state, sizeof state)));
+    succeeded(shake256_update(update(state, sizeof state), input(bytes, prefix_length),
+                              prefix_length, HIGH_WORD));
+    /* As an input, the state is squeezed in a copy. */
+    succeeded(
+        shake256_squeeze(input(state, sizeof state), output(prefix_hash, HASH_BYTES), HASH_BYTES));
+    succeeded(shake256_update(update(state, sizeof state),
+                              input(bytes + prefix_length, length - prefix_length),
+                              length - prefix_length, HIGH_WORD));
+    succeeded(
+        shake256_squeeze(input(state, sizeof state), output(whole_hash, HASH_BYTES), HASH_BYTES));
 }
 
 void mct_seal(uint8_t *box, const uint8_t *message, size_t message_length,

@@ -16,7 +16,7 @@ type Message =
   | { kind: 'result'; id: number; value: unknown }
   | { kind: 'failure'; id: number; code?: ErrorCode; reason?: string; message: string };
 
-/** Every byte array in a message must own its whole buffer, and is unusable once sent. */
+/** The whole buffer of each byte array in a message goes with it, and is unusable once sent. */
 function buffersIn(value: unknown): ArrayBuffer[] {
   if (isBytes(value)) return [value.buffer as ArrayBuffer];
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(buffersIn) : [];
@@ -67,7 +67,7 @@ export class Rpc<Remote extends Methods<Remote>> {
   }
 
   #post(message: Message): void {
-    this.#port.post(message, buffersIn(message));
+    this.#port.post(message, [...new Set(buffersIn(message))]);
   }
 
   async #receive(message: Message, local: object): Promise<void> {

@@ -20,6 +20,18 @@ void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t 
     WIPE(state);
 }
 
+void mct_hash_with_prefix(uint8_t whole_hash[HASH_BYTES], uint8_t prefix_hash[HASH_BYTES],
+                          const uint8_t *bytes, size_t length, size_t prefix_length)
+{
+    crypto_xof_shake256_state whole;
+    crypto_xof_shake256_init(&whole);
+    crypto_xof_shake256_update(&whole, bytes, prefix_length);
+    crypto_xof_shake256_state prefix = whole;
+    crypto_xof_shake256_squeeze(&prefix, prefix_hash, HASH_BYTES);
+    crypto_xof_shake256_update(&whole, bytes + prefix_length, length - prefix_length);
+    crypto_xof_shake256_squeeze(&whole, whole_hash, HASH_BYTES);
+}
+
 void mct_keystream(uint8_t *out, size_t length, const uint8_t key[KEY_BYTES])
 {
     randombytes_buf_deterministic(out, length, key);

@@ -43,6 +43,10 @@ void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t 
 /* The paper's hash(): the first 32 bytes of SHAKE256. */
 #define HASH(out, ...) SHAKE(out, HASH_BYTES, __VA_ARGS__)
 
+/* hash() of public bytes and of their first `prefix_length`, reading them once. */
+void mct_hash_with_prefix(uint8_t whole_hash[HASH_BYTES], uint8_t prefix_hash[HASH_BYTES],
+                          const uint8_t *bytes, size_t length, size_t prefix_length);
+
 /* A label is hashed with its final zero byte, so no label is a prefix of another. */
 #define LABEL(text)                                                                                \
     {                                                                                              \

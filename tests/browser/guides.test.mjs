@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { CLI, output, ROOT, start, temporaryFolder } from '../support/programs.mjs';
 import {
   BLANK_PAGE,
-  chromiumPath,
+  launchOptions,
   launchChromium,
   libraryFiles,
   newPage,
@@ -70,7 +70,7 @@ test('testing.md: the fixture, in Playwright Test', async (t) => {
   const config = {
     timeout: PATIENCE_MS,
     expect: { timeout: PATIENCE_MS },
-    use: { baseURL: site.url, launchOptions: { executablePath: chromiumPath() } },
+    use: { baseURL: site.url, launchOptions: launchOptions() },
   };
   const cwd = project(['@playwright'], {
     'playwright.config.mjs': `export default ${JSON.stringify(config)};`,

@@ -23,12 +23,26 @@ export function findBrowser(variable, ...names) {
 export const chromiumPath = () =>
   findBrowser('CHROMIUM', 'chromium', 'chromium-browser', 'google-chrome');
 
-export function launchChromium() {
-  return chromium.launch({
-    executablePath: chromiumPath(),
-    args: ['--disable-gpu'],
-  });
-}
+/** For every new window Chromium would load two pages of its own, at over a second of CPU. */
+const ADDRESS_BAR_PAGES = ['WebUIOmniboxPopup', 'WebUIOmniboxAimPopup'];
+/** Our list replaces Playwright's, so it repeats those that call out or hold back a page. */
+const DISTRACTIONS = [
+  'AimEnabled',
+  'DestroyProfileOnBrowserClose',
+  'HttpsUpgrades',
+  'MediaRouter',
+  'NetworkTimeServiceQuerying',
+  'OptimizationHints',
+  'PaintHolding',
+  'PreconnectToSearch',
+];
+
+export const launchOptions = () => ({
+  executablePath: chromiumPath(),
+  args: ['--disable-gpu', `--disable-features=${[...ADDRESS_BAR_PAGES, ...DISTRACTIONS].join()}`],
+});
+
+export const launchChromium = () => chromium.launch(launchOptions());
 
 /** A page with storage of its own. The test fails if anything in it throws uncaught. */
 export async function newPage(t, browser, options) {

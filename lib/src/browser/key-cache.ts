@@ -23,7 +23,7 @@ export const keyCache: KeyStore = {
   cache: {
     async get(fingerprint) {
       try {
-        const response = await (await caches.open(CACHE_NAME)).match(entryFor(fingerprint));
+        const response = await caches.match(entryFor(fingerprint), { cacheName: CACHE_NAME });
         if (response) return new Uint8Array(await response.arrayBuffer());
       } catch {
         // Storage is unavailable.

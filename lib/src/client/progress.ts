@@ -1,8 +1,15 @@
-import { copyOf } from '../bytes.js';
+import { concatenate } from '../bytes.js';
 import { clearTimeout, setTimeout } from '../clock.js';
 import type { PacketEvent, Progress } from '../types.js';
 
 const FRAME_MS = 16;
+
+/** Into one buffer, since a worker would be slow to hand over a thousand. */
+function copyDatagrams(events: PacketEvent[]): void {
+  const all = concatenate(events.flatMap(({ datagram }) => datagram ?? []));
+  let at = 0;
+  for (const event of events) event.datagram = all.subarray(at, (at += event.bytes));
+}
 
 /** Gathers the core's events into one report per frame. */
 export class ProgressReporter {
@@ -22,7 +29,7 @@ export class ProgressReporter {
   record(event: Omit<PacketEvent, 'atMs' | 'bytes'>, datagram: Uint8Array): void {
     if (!this.onProgress) return;
     if (event.type === 'answered') this.#answered++;
-    const captured = this.captureDatagrams && { datagram: copyOf(datagram) };
+    const captured = this.captureDatagrams && { datagram };
     this.#events.push({ ...event, bytes: datagram.length, atMs: this.elapsedMs(), ...captured });
     this.#schedule();
   }
@@ -38,6 +45,7 @@ export class ProgressReporter {
     this.stop();
     const events = this.#events;
     this.#events = [];
+    if (this.captureDatagrams) copyDatagrams(events);
     try {
       this.onProgress?.({
         answered: this.#answered,

@@ -139,8 +139,7 @@ export class Requests implements Machine {
 
   fail(error: unknown): void {
     this.#contact.lost();
-    for (const request of this.#unanswered())
-      this.#reject(request, error);
+    for (const request of this.#unanswered()) this.#reject(request, error);
   }
 
   #isClosed(): boolean {

@@ -305,8 +305,8 @@ enum mctiny_status mctiny_read_server_key(struct mctiny_server_key *key, const u
         mctiny_wipe(key, sizeof *key);
         return status;
     }
-    HASH(key->id, {key->bytes, MCTINY_PUBLIC_KEY_BYTES});
-    HASH(key->fingerprint, {key->bytes, key->length});
+    mct_hash_with_prefix(key->fingerprint, key->id, key->bytes, key->length,
+                         MCTINY_PUBLIC_KEY_BYTES);
     return MCTINY_OK;
 }
 
