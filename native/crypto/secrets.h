@@ -24,7 +24,8 @@
  */
 void mct_wipe_stack(void);
 
-/* The same for 12 KiB. tests/erasure/stack.test.mjs measures what each caller needs. */
+/* The same for 12 KiB, after boxes and hashes alone. tests/erasure/stack.test.mjs measures what
+ * each caller needs. */
 void mct_wipe_shallow_stack(void);
 
 /* An idle thread would keep a key in them for ever, and a signal would copy it to the stack. */

@@ -6,7 +6,7 @@ import { row } from './statistics.mjs';
 
 const SCRIPT = join(ROOT, 'tests/bench/client-process.mjs');
 
-export async function measure({ rounds = 3, crowd = 1000 } = {}) {
+export async function measure({ rounds = 9, crowd = 1000 } = {}) {
   const { stateDir, publicKeyPath } = await makeIdentity();
   const server = await startServer(stateDir);
 

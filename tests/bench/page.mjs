@@ -30,7 +30,7 @@ async function timeImportToKey({ relay, fingerprint }) {
   return performance.now() - startedAt;
 }
 
-export async function measure({ rounds = 7 } = {}) {
+export async function measure({ rounds = 15 } = {}) {
   const { serverKey, fingerprint, ...backend } = await startBackend();
   const relay = backend.relay.url;
   let browser;

@@ -116,7 +116,7 @@ async function measureWasmHeap() {
   return core.engine.heaps().reduce((sum, heap) => sum + heap.length, 0) / 2 ** 20;
 }
 
-export async function measure({ rounds = 3 } = {}) {
+export async function measure({ rounds = 9 } = {}) {
   const identity = await makeIdentity();
   const { serverResidentMB, ...exchanges } = await measureExchanges(identity, rounds);
   return {

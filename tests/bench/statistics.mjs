@@ -6,12 +6,13 @@ export function percentile(samples, fraction) {
 export function row(ours, baseline) {
   const own = { ours: percentile(ours, 0.5), oursP95: percentile(ours, 0.95), unit: 'ms' };
   if (!baseline) return own;
-  const median = percentile(baseline, 0.5);
+  // Neighbours in time met the same machine, whose speed may jump by a third.
+  const ratios = ours.map((sample, round) => sample / baseline[round % baseline.length]);
   return {
     ...own,
-    baseline: median,
+    baseline: percentile(baseline, 0.5),
     baselineP95: percentile(baseline, 0.95),
-    ratio: own.ours / median,
+    ratio: percentile(ratios, 0.5),
   };
 }
 

@@ -20,6 +20,7 @@ export class Batch {
   readonly bytes: Block;
   readonly records: Block;
   readonly #stride: number;
+  readonly #record: BatchRecord = [0, 0, 0, 0, 0, 0];
 
   private constructor(private readonly core: Core) {
     const { batch, records, batchDatagrams } = core.sizes;
@@ -38,41 +39,42 @@ export class Batch {
   pack<T>(
     items: readonly T[],
     datagramOf: (item: T) => Uint8Array,
-    note?: (item: T) => number[],
+    note?: (item: T) => [number, number],
   ): void {
     const [bytes, numbers] = [this.bytes.view(), this.#numbers()];
-    let at = 0;
-    items.forEach((item, i) => {
+    let [at, first] = [0, 0];
+    for (const item of items) {
       const datagram = datagramOf(item);
       const length = datagram.length > this.core.sizes.datagram ? 0 : datagram.length;
       if (length > 0) bytes.set(datagram, at);
+      numbers[first] = length;
+      if (note) [numbers[first + 1], numbers[first + 2]] = note(item);
       at += length;
-      numbers[i * this.#stride] = length;
-      if (note) numbers.set(note(item), i * this.#stride + 1);
-    });
+      first += this.#stride;
+    }
   }
 
-  readRecords(count: number): BatchRecord[] {
+  /** Lends each record in turn, in one array that is used again. */
+  forEachRecord(count: number, read: (record: BatchRecord, index: number) => void): void {
     const numbers = this.#numbers();
-    const records: number[][] = [];
+    const record = this.#record;
     for (let i = 0; i < count; i++) {
-      const record: number[] = [];
-      for (let j = 0; j < this.#stride; j++) record.push(numbers[i * this.#stride + j] ?? 0);
-      records.push(record);
+      for (let j = 0; j < this.#stride; j++) record[j] = numbers[i * this.#stride + j] ?? 0;
+      read(record, i);
     }
-    return records as BatchRecord[];
   }
 
   /** The datagrams share one fresh copy, so their taker may keep them. */
   unpack<T>(count: number, read: (datagram: Uint8Array, record: BatchRecord) => T): T[] {
-    if (count === 0) return [];
-    const records = this.readRecords(count);
-    const bytes = this.bytes.view().slice(
-      0,
-      records.reduce((sum, record) => sum + record[0], 0),
-    );
-    let at = 0;
-    return records.map((record) => read(bytes.subarray(at, (at += record[0])), record));
+    const results: T[] = [];
+    if (count === 0) return results;
+    let [total, at] = [0, 0];
+    this.forEachRecord(count, (record) => (total += record[0]));
+    const bytes = this.bytes.view().slice(0, total);
+    this.forEachRecord(count, (record) => {
+      results.push(read(bytes.subarray(at, (at += record[0])), record));
+    });
+    return results;
   }
 
   #numbers(): Float64Array {

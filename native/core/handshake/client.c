@@ -233,7 +233,7 @@ bool mctiny_client_next_query(struct mctiny_datagram *query, struct mctiny_event
     client->stats.packets_sent++;
     client->stats.bytes_sent += query->length;
     client->stats.retransmissions += resent;
-    mct_wipe_stack();
+    mct_wipe_shallow_stack();
     return true;
 }
 
@@ -435,7 +435,11 @@ bool mctiny_client_receive(struct mctiny_event *event, struct mctiny_client *cli
         consume_reply(client, step, payload, nonce);
     }
     WIPE(payload);
-    mct_wipe_stack();
+    if (step.kind == STEP_BLOCK) {
+        mct_wipe_shallow_stack();
+    } else {
+        mct_wipe_stack();
+    }
     return accepted;
 }
 

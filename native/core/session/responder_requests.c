@@ -147,6 +147,6 @@ size_t mctiny_answer_request(uint8_t reply[MCTINY_MAX_DATAGRAM_BYTES],
         seal_answer(reply, &body, sizeof body.status + next->length + payload_length, state);
     WIPE(body);
     WIPE(*request);
-    mct_wipe_stack();
+    mct_wipe_shallow_stack();
     return reply_length;
 }

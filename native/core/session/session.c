@@ -79,7 +79,7 @@ enum mctiny_status mctiny_session_submit(uint32_t *slot, struct mctiny_session *
         if (!session->requests[i].active) {
             create_request(&session->requests[i], session, payload, length);
             mct_flight_queue(&session->flight, session->slots, i, BULK);
-            mct_wipe_stack();
+            mct_wipe_shallow_stack();
             *slot = i;
             return MCTINY_OK;
         }
@@ -107,7 +107,7 @@ static const struct pending_request *next_ping(struct mctiny_datagram *query,
     struct ping *ping = &session->ping;
     if (!ping->request.active || ping->request.generation != session->generation) {
         create_request(&ping->request, session, NULL, PING_LENGTH);
-        mct_wipe_stack();
+        mct_wipe_shallow_stack();
     }
     ping->due = false;
     ping->unanswered++;
@@ -230,7 +230,7 @@ bool mctiny_session_receive(struct mctiny_reply *reply, struct mctiny_session *s
     } else {
         consume_ping_answer(session, datagram, length, route, now);
     }
-    mct_wipe_stack();
+    mct_wipe_shallow_stack();
     return answered;
 }
 

@@ -92,15 +92,19 @@ export interface Arrival {
   now: number;
 }
 
-/**
- * Takes up to `sizes.batchDatagrams`, and gives those that were the first valid reply to a step.
- * `roundTrip` is 0 for a step that was resent.
- */
+interface Answered {
+  datagram: Uint8Array;
+  step: number;
+  /** 0 for a step that was resent. */
+  roundTrip: number;
+}
+
+/** Takes up to `sizes.batchDatagrams`, and gives those that were the first valid reply to a step. */
 export function clientReceiveReplies(
   core: Core,
   client: Block,
   arrivals: readonly Arrival[],
-): { datagram: Uint8Array; step: number; roundTrip: number }[] {
+): Answered[] {
   const batch = Batch.of(core);
   batch.pack(
     arrivals,
@@ -108,11 +112,12 @@ export function clientReceiveReplies(
     ({ route, now }) => [route, now],
   );
   core.call('client_receive_replies', batch.bytes, batch.records, client, arrivals.length);
-  const records = batch.readRecords(arrivals.length);
-  return arrivals.flatMap(({ datagram }, at) => {
-    const record = records[at];
-    return record?.[1] ? { datagram, step: record[2], roundTrip: record[3] } : [];
+  const answers: Answered[] = [];
+  batch.forEachRecord(arrivals.length, (record, at) => {
+    const datagram = arrivals[at]?.datagram;
+    if (datagram && record[1]) answers.push({ datagram, step: record[2], roundTrip: record[3] });
   });
+  return answers;
 }
 
 export function clientStats(core: Core, client: Block): ClientStats {
