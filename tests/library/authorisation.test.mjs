@@ -263,3 +263,13 @@ describe('clients', { concurrency: true }, () => {
     await until(() => ended);
   });
 });
+
+test('an application that replaces the global Promise still refuses strangers', async (t) => {
+  const { Promise: native } = globalThis;
+  globalThis.Promise = class extends native {};
+  t.after(() => (globalThis.Promise = native));
+  const clients = async (fingerprint) => (fingerprint === alice.fingerprint ? 'alice' : undefined);
+  const server = await started(t, { clients });
+  assert.equal(await nameIn(await server.open({ clientKey: alice })), 'alice');
+  await assert.rejects(nameIn(await server.open({ clientKey: bob })), REFUSED);
+});

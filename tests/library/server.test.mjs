@@ -50,6 +50,7 @@ for (const engine of ENGINES) {
     return {
       ...identity,
       port: server.port,
+      close: server.close,
       errors,
       open: (more) => open(t, server.port, identity, more),
     };
@@ -150,11 +151,31 @@ for (const engine of ENGINES) {
       }
     });
 
+    test("exports the session's own keys to a handler that outlives the server", async (t) => {
+      let handling;
+      const onRequest = (_, { exportKey }) =>
+        new Promise((answer) => (handling = { exportKey, answer }));
+      const server = await start(t, { onRequest });
+      const session = await server.open();
+      session.request('').catch(() => {});
+      await until(() => handling);
+      await server.close();
+      assert.deepEqual(handling.exportKey('x'), session.exportKey('x'));
+      handling.answer('');
+      await sleep(0);
+      assert.throws(() => handling.exportKey('x'), { code: 'CLOSED' });
+    });
+
     test('tells the client when a handler throws, hangs or answers too much, and goes on', async (t) => {
       const handlers = {
         throws: () => Promise.reject(new Error('private detail')),
         hangs: () => new Promise(() => {}),
         nothing: () => undefined,
+        transferred() {
+          const answer = new Uint8Array(8);
+          structuredClone(answer, { transfer: [answer.buffer] });
+          return answer;
+        },
         long: () => new Uint8Array(1e6),
         fine: () => 'fine',
       };
@@ -163,7 +184,7 @@ for (const engine of ENGINES) {
         handlerTimeoutMs: 200,
       });
       const session = await server.open();
-      for (const name of ['throws', 'hangs', 'nothing']) {
+      for (const name of ['throws', 'hangs', 'nothing', 'transferred']) {
         await assert.rejects(
           session.request(name),
           ({ code, message }) => code === 'HANDLER_FAILED' && !message.includes('private'),

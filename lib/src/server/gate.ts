@@ -10,6 +10,10 @@ import type { ClientInfo, ClientLookup } from './types.js';
 /** `'busy'`: too many lookups are pending, so the client should try again. */
 export type Admission = { client: ClientInfo | undefined } | 'refused' | 'busy';
 
+/** Not `instanceof Promise`: an application may have replaced that class. */
+export const isDecided = (answer: Admission | Promise<Admission>): answer is Admission =>
+  typeof answer === 'string' || 'client' in answer;
+
 type Report = (error: unknown) => void;
 
 /** With the time that a file takes to settle, this keeps a removal under two seconds. */

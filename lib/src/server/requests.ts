@@ -8,7 +8,7 @@ import { Peer } from '../engine/peer.js';
 import { McTinyError } from '../errors.js';
 import type { Reply } from './backend.js';
 import { Batch } from './batch.js';
-import type { Gate } from './gate.js';
+import { type Gate, isDecided } from './gate.js';
 import type { RequestHandler, ServeOptions } from './types.js';
 
 const DEFAULT_MAX_PENDING = 1024;
@@ -111,7 +111,7 @@ export class Requests {
     let handedOver = false;
     try {
       const asked = this.gate.admit(caller);
-      const admission = asked instanceof Promise ? await timed(asked) : asked;
+      const admission = isDecided(asked) ? asked : await timed(asked);
       if (typeof admission === 'object' && !pending.answered) {
         const session = { mode, fingerprint, client: admission.client, exportKey };
         handedOver = true;
@@ -135,14 +135,17 @@ export class Requests {
   #settle(id: number, pending: Pending, answer?: Answer): void {
     if (pending.answered) return;
     pending.answered = true;
-    if (answer === undefined) wipe(pending.state);
+    // The peer's part stays until `finish`, for a handler that outlives `close`.
+    if (answer === undefined) wipe(pending.state.subarray(this.core.sizes.peer));
     else pending.reply(pending.state, answer);
     this.#answered.add(id);
     if (--this.#unanswered === 0) this.#onDrained?.();
   }
 
   #lend(result: unknown, finish: (answer: Answer) => void): void {
-    const answer = isBytes(result) ? result : bytesArgument("onRequest's result", result);
+    // An array that was transferred away looks empty, and must fail here and not while answering.
+    const isWhole = isBytes(result) && result.length > 0;
+    const answer = isWhole ? result : bytesArgument("onRequest's result", result);
     const limit = this.core.sizes.payload;
     if (answer.length > limit) {
       const message = `onRequest answered ${answer.length} bytes; the limit is ${limit}.`;
