@@ -54,6 +54,18 @@ describe('forks of one responder', () => {
     assertAllDiffer(hybrid.map(({ E }) => E));
   });
 
+  test("do not show, in one's nonces, the bytes from which the other makes E", () => {
+    const [{ S, E, query }] = hybrid;
+    const ringKey = spec.cookieKeyFor(world.stateDir, query(1).subarray(0, -24));
+    const drawn = spec.stream(spec.labelled('responder seed', seedFrom(SEED), ringKey), 96);
+    const forE = drawn.subarray(64);
+    assert.deepEqual(spec.labelled('hedge', forE, S), E);
+
+    fork();
+    const shown = spec.concat(...[1, 2, 3, 4, 5].map((step) => baseOf(respond(query(step)))));
+    assert.equal(shown.includes(forE.subarray(0, 16)), false);
+  });
+
   test('share no nonce between tickets, cookies or other replies', () => {
     const clientKey = generateClientKey(world.core, seedFrom('client'));
     const keyed = [3, 4].map((seed) => exchange({ seed, clientKey }));

@@ -12,6 +12,7 @@ const NOT_MODELLED = {
   'the model takes these values to be fresh and independent': [
     'new ring',
     'responder seed',
+    'block nonce seed',
     'hedge',
     'mceliece identity',
     'ml-kem identity',

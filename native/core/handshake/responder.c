@@ -24,10 +24,12 @@ enum mctiny_status mctiny_responder_start(struct mctiny_responder *responder,
         return MCTINY_BAD_ARGUMENT;
     }
     /* Two responders with equal generators then seal equal contents into equal cookies. */
+    const uint8_t *ring_key = ring->keys[ring->latest];
     uint8_t own_seed[SEED_BYTES];
-    HASH(own_seed, LABEL("responder seed"), {seed, SEED_BYTES},
-         {ring->keys[ring->latest], KEY_BYTES});
+    HASH(own_seed, LABEL("responder seed"), {seed, SEED_BYTES}, {ring_key, KEY_BYTES});
     mct_random_start(&responder->random, own_seed);
+    HASH(own_seed, LABEL("block nonce seed"), {seed, SEED_BYTES}, {ring_key, KEY_BYTES});
+    mct_random_start(&responder->block_nonces, own_seed);
     WIPE(own_seed);
     responder->require_hybrid = require_hybrid;
     responder->used_deep_stack = true;
@@ -204,7 +206,7 @@ static void send_block_reply(struct turn *turn, struct mctiny_responder *respond
 {
     struct block_replies *shared = &responder->exchange.block_replies;
     if (!shared->started) {
-        mct_random_bytes(shared->nonce_base, NONCE_BASE_BYTES, &responder->random);
+        mct_random_bytes(shared->nonce_base, NONCE_BASE_BYTES, &responder->block_nonces);
         mct_prepare_box_key(&shared->key, shared->nonce_base,
                             responder->exchange.binding.transport_key);
         shared->started = true;

@@ -34,6 +34,7 @@ struct exchange {
 struct mctiny_responder {
     struct cookie_keys cookie_keys;
     struct random random;
+    struct random block_nonces; /* sent as drawn, so no clone may make a secret of the same bytes */
     bool require_hybrid;
     bool used_deep_stack;     /* for anything but blocks and pieces, since it last forgot */
     struct exchange exchange; /* of the datagram in hand, until mctiny_responder_forget() */
