@@ -1,7 +1,7 @@
 // node scripts/lint.mjs [--fix] [CHECK...]
 // The formatters and linters over all code, and the type checker over the source.
 import { spawn } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { buildWithTests } from './build.mjs';
@@ -9,6 +9,8 @@ import { fail, ROOT, run, runPackage, say } from './lib/shell.mjs';
 import { installNpmPackages, installSystemPackages } from './lib/tools.mjs';
 
 const WINDOWS_HEADERS = '/usr/x86_64-w64-mingw32/include';
+const COMMANDS = 'compile_commands.json';
+const GCC_ONLY_FLAG = '-mstringop-strategy=libcall';
 const fix = process.argv.includes('--fix');
 const relay = { cwd: join(ROOT, 'server', 'relay') };
 
@@ -26,10 +28,10 @@ function sourceFiles(...patterns) {
 
 /** Files that no native target compiles, such as the WASM glue, get their flags here. */
 async function clangTidy() {
+  const database = readFileSync(join(ROOT, 'build/native', COMMANDS), 'utf8');
+  writeFileSync(join(ROOT, 'build', COMMANDS), database.replaceAll(GCC_ONLY_FLAG, ''));
   /** @type {{ file: string }[]} */
-  const commands = JSON.parse(
-    readFileSync(join(ROOT, 'build/native/compile_commands.json'), 'utf8'),
-  );
+  const commands = JSON.parse(database);
   const compiled = new Set(commands.map(({ file }) => file));
   const includes = ['-I', join(ROOT, 'native'), '-I', join(ROOT, 'native', 'include')];
   /** @param {string} file */
@@ -37,7 +39,7 @@ async function clangTidy() {
     if (/win32/.test(file))
       return ['--', '--target=x86_64-w64-mingw32', '-isystem', WINDOWS_HEADERS, ...includes];
     return compiled.has(join(ROOT, file))
-      ? ['-p', 'build/native']
+      ? ['-p', 'build']
       : ['--', '-D_GNU_SOURCE', '-Wno-unknown-attributes', ...includes];
   };
   const queue = sourceFiles('*.c');
