@@ -5,8 +5,9 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { build } from 'esbuild';
+import { startTestServer } from 'mctiny/testing';
 import { ROOT } from '../support/programs.mjs';
-import { launchChromium, libraryFiles, newPage, serveFiles, startBackend } from './support.mjs';
+import { launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
 
 const MANUAL = readFileSync(join(ROOT, 'docs/visualiser.md'), 'utf8');
 const example = (language) => new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'm').exec(MANUAL)[1];
@@ -30,22 +31,22 @@ test('a server can import it, and a call there says what is missing', async () =
 });
 
 test('in a page', async (t) => {
-  const [browser, backend] = await Promise.all([launchChromium(), startBackend()]);
-  const { fingerprint, relay } = backend;
+  const [browser, server] = await Promise.all([launchChromium(), startTestServer()]);
+  const { fingerprint, relayUrl, serverKeyUrl } = server;
   const library = libraryFiles();
   const site = await serveFiles({
     ...library,
-    '/server-key': backend.serverKey,
+    '/server-key': Buffer.from(await (await fetch(serverKeyUrl)).arrayBuffer()),
     '/index.html': `${library['/index.html']}<link rel="stylesheet" href="/page.css">
       <body><p class="panel count">The page's own</p><script type="module" src="/page.js"></script>`,
     '/page.css': { type: 'text/css', body: `${example('css')} .cell, strong { display: none }` },
     '/page.js':
-      await bundle(`const [fingerprint, relay] = ${JSON.stringify([fingerprint, relay.url])};
+      await bundle(`const [fingerprint, relay] = ${JSON.stringify([fingerprint, relayUrl])};
       ${example('ts')}
       Object.assign(globalThis, { connect, relay, serverKey, onProgress, stop });`),
   });
   const page = await newPage(t, browser);
-  t.after(() => Promise.all([browser.close(), backend.stop(), site.close()]));
+  t.after(() => Promise.all([browser.close(), server.close(), site.close()]));
   const shows = (selector, hasText) => page.locator(selector, { hasText }).waitFor();
   const styleOf = (selector, name) =>
     page
