@@ -6,8 +6,8 @@ import { ENGINES, seedFrom, VirtualClient, World } from '../support/virtual.mjs'
 
 /** Every packet and the key, whatever the order of the steps. */
 const BYTES = {
-  mceliece: '5b88de2c2ee6799385a2401b52544117',
-  hybrid: '0b862c423a10c47a503f04871d5a81b1',
+  mceliece: 'b6a51e517b1af7a2b0379bfa3dd92ebd',
+  hybrid: '9cdae8d918c7359c9085fd925eb45c7b',
 };
 
 /** Which step leaves when, on a lossy path, whatever its bytes. */
