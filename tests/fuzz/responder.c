@@ -35,6 +35,17 @@ static bool cookies_are_alive(void)
     return server.rotations < MCTINY_RING_SLOTS;
 }
 
+/* Their nonces differ if only one of them shared its base with an earlier block. */
+static void check_same_block_reply(const uint8_t *first, const uint8_t *second,
+                                   const uint8_t key[KEY_BYTES])
+{
+    enum { LENGTH = sizeof(struct block_reply) };
+    uint8_t contents[2][LENGTH];
+    CHECK(mct_open(contents[0], first, LENGTH, first + AUTHENTICATOR_BYTES + LENGTH, key));
+    CHECK(mct_open(contents[1], second, LENGTH, second + AUTHENTICATOR_BYTES + LENGTH, key));
+    CHECK(memcmp(contents[0], contents[1], LENGTH) == 0);
+}
+
 static enum mctiny_outcome respond(const struct packet *query)
 {
     static struct mctiny_responder twin;
@@ -55,7 +66,13 @@ static enum mctiny_outcome respond(const struct packet *query)
         mctiny_responder_forget(&twin);
         CHECK(mctiny_respond(&expected, &twin, world.identities, server.identity_count, bytes,
                              query->length) == outcome);
-        CHECK(memcmp(expected.reply, response->reply, response->length) == 0);
+        CHECK(expected.length == response->length);
+        if (outcome == MCTINY_ANSWERED_PHASE_1) {
+            check_same_block_reply(expected.reply, response->reply,
+                                   twin.exchange.binding.transport_key);
+        } else {
+            CHECK(memcmp(expected.reply, response->reply, response->length) == 0);
+        }
     }
     free(bytes);
     return outcome;
