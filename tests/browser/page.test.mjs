@@ -49,12 +49,15 @@ async function outcome(page) {
   return { state: await status.getAttribute('data-state'), message: await status.textContent() };
 }
 
+/** After failed handshakes Chromium delays a page's WebTransport, at last beyond its head start. */
+const EITHER_TRANSPORT = /^(WebTransport|WebSocket)$/;
+
 /** Waits for the end, and checks the page's key against the one in its ticket. */
-async function assertSuccess(page, transport = 'WebTransport') {
+async function assertSuccess(page, transport = /^WebTransport$/) {
   const { state, message } = await outcome(page);
   assert.equal(state, 'done', message);
   assert.equal(await text(page, '[data-counter=packets]'), '971 of 971 packets');
-  assert.equal(await text(page, '[data-fact=transport]'), transport);
+  assert.match(await text(page, '[data-fact=transport]'), transport);
   const { key, keyCheck } = await recover(
     backend.stateDir,
     await page.locator('#ticket').inputValue(),
@@ -253,7 +256,7 @@ test('the page, on a bad path', async (t) => {
     assert.ok((await cells(page, 'abandoned').count()) > 0);
     await page.getByLabel('Added delay').fill('0');
     await button(page, 'Start').click();
-    await assertSuccess(page);
+    await assertSuccess(page, EITHER_TRANSPORT);
   });
 
   await t.test('names the relay while it is down, and works once it is back', async () => {
@@ -267,7 +270,7 @@ test('the page, on a bad path', async (t) => {
       backend.relay = await startRelay(backend.server.port, { port: backend.relay.port });
     }
     await button(page, 'Start').click();
-    await assertSuccess(page);
+    await assertSuccess(page, EITHER_TRANSPORT);
   });
 });
 
@@ -336,7 +339,7 @@ test('the page, on a phone without WebTransport', async (t) => {
 
   await t.test('falls back to WebSocket, driven by the keyboard alone', async () => {
     await press('Tab', 'Tab', 'ArrowRight', 'Tab', 'Tab', 'Enter');
-    await assertSuccess(page, 'WebSocket');
+    await assertSuccess(page, /^WebSocket$/);
     assert.equal(await text(page, '#delay-value'), '10 ms');
     await press('Tab', 'Tab', 'Tab', 'ArrowRight', 'ArrowRight', 'ArrowDown');
     await selected('Block 2, 1');
