@@ -264,6 +264,14 @@ describe('clients', { concurrency: true }, () => {
   });
 });
 
+test('a lookup that never ends does not keep Node alive', async () => {
+  const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length;
+  const gate = await Gate.open(() => new Promise(() => {}));
+  const before = timers();
+  gate.admit('stranger').catch(() => {});
+  assert.equal(timers(), before);
+});
+
 test('an application that replaces the global Promise still refuses strangers', async (t) => {
   const { Promise: native } = globalThis;
   globalThis.Promise = class extends native {};

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { AsyncLocalStorage } from 'node:async_hooks';
 import {
   readdirSync,
   readFileSync,
@@ -193,6 +194,29 @@ for (const engine of ENGINES) {
       await assert.rejects(session.request('long'), { code: 'REPLY_TOO_LARGE' });
       assert.equal(text(await session.request('fine')), 'fine');
       assert.equal(server.errors[0].message, 'private detail');
+    });
+
+    test("counts a handler's time from its call, and not from its first await", async (t) => {
+      async function onRequest() {
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 220);
+        await sleep(100);
+        return 'late';
+      }
+      const session = await (await start(t, { onRequest, handlerTimeoutMs: 200 })).open();
+      await assert.rejects(session.request(''), { code: 'HANDLER_FAILED' });
+    });
+
+    test("keeps one request's AsyncLocalStorage from the next", async (t) => {
+      const caller = new AsyncLocalStorage();
+      t.after(() => caller.disable());
+      function onRequest() {
+        const inherited = caller.getStore() ?? 'nobody';
+        caller.enterWith('somebody');
+        return inherited;
+      }
+      const session = await (await start(t, { onRequest })).open();
+      const replies = await Promise.all(Array.from({ length: 64 }, () => session.request('')));
+      assert.deepEqual(new Set(replies.map(text)), new Set(['nobody']));
     });
 
     test('bounds pending handlers, and runs a resent request once while it is pending', async (t) => {

@@ -95,7 +95,7 @@ export class Calendar {
       while (!this.#closed && !(await this.#sync(store)));
     };
     try {
-      await within(START_PATIENCE_MS, syncOnce());
+      await within(START_PATIENCE_MS, syncOnce(), { held: true });
     } catch (cause) {
       const message = `Cannot get the cookie keys from Redis: ${messageOf(cause)}.`;
       throw new McTinyError('KEY_STORE', message, { cause, reason: 'UNREACHABLE' });

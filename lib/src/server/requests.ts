@@ -1,7 +1,8 @@
 // Runs `onRequest` for the backend's requests: once for all copies of one, and only so many at once.
+import { AsyncResource } from 'node:async_hooks';
 import { functionArgument, integerArgument, timeoutArgument } from '../arguments.js';
 import { type Bytes, bytesArgument, isBytes, wipe } from '../bytes.js';
-import { clearTimeout, setImmediate, setTimeout } from '../clock.js';
+import { clearTimeout, performance, setImmediate, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Answer, IncomingRequest } from '../engine/operations/responder.js';
 import { Peer } from '../engine/peer.js';
@@ -62,7 +63,8 @@ export class Requests {
     else if (this.#closed) this.refused.CLOSING++;
     else if (this.#running >= this.#limit) this.refused.MAX_PENDING_REQUESTS++;
     else {
-      void this.#run(request, reply);
+      // A batch runs in one stretch, so one caller's AsyncLocalStorage would reach the next.
+      void new AsyncResource('McTinyRequest').runInAsyncScope(() => this.#run(request, reply));
       return;
     }
     wipe(request.payload, request.state);
@@ -96,12 +98,14 @@ export class Requests {
       if (!pending.answered) this.report(error);
       finish('failed');
     };
+    const deadline = performance.now() + this.#timeoutMs;
     let timer: NodeJS.Timeout | undefined;
     const timed = <T>(waiting: T): T => {
+      const leftMs = Math.max(1, Math.ceil(deadline - performance.now()));
       timer ??= setTimeout(() => {
         const message = `onRequest gave no answer within ${this.#timeoutMs} ms.`;
         fail(new McTinyError('HANDLER_FAILED', message));
-      }, this.#timeoutMs).unref();
+      }, leftMs).unref();
       return waiting;
     };
 

@@ -1,16 +1,21 @@
 import { uptime } from 'node:os';
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 
 /** Uptime counts suspension, and does not follow the time of day. */
 export const steadyMs = (): number => Math.round(uptime() * 1000);
 
-/** Rejects if `answer` takes longer. */
-export async function within<T>(patienceMs: number, answer: Promise<T>): Promise<T> {
+/** Rejects if `answer` takes longer. The wait keeps Node alive only if it is `held`. */
+export async function within<T>(
+  patienceMs: number,
+  answer: Promise<T>,
+  { held = false } = {},
+): Promise<T> {
   let timer: NodeJS.Timeout | undefined;
   const overdue = new Promise<never>((_, reject) => {
     timer = setTimeout(() => {
       reject(new Error(`no answer within ${patienceMs} ms`));
     }, patienceMs);
+    holdTimer(timer, held);
   });
   try {
     return await Promise.race([answer, overdue]);
