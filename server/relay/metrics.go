@@ -72,7 +72,7 @@ func (r *relay) handleMetrics(w http.ResponseWriter, _ *http.Request) {
 	writeCounters(w, name, "transport", transports, m.open)
 	name = describe(w, "connections_total", "counter", "Clients admitted.")
 	writeCounters(w, name, "transport", transports, m.accepted)
-	name = describe(w, "errors_total", "counter", "Connections ended with an in-band error.")
+	name = describe(w, "errors_total", "counter", "Connections that the relay refused or ended, by cause.")
 	writeCounters(w, name, "code", refusalCodes, m.refusals)
 	name = describe(w, "connections_dropped_total", "counter", "Connections too far over the limits to be told so.")
 	fmt.Fprintln(w, name, m.socketsDropped.Load())

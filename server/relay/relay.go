@@ -81,12 +81,15 @@ func startRelay(cfg config, logger *log.Logger) (*relay, error) {
 	return r, nil
 }
 
+// portAttempts bounds the search for a port that is free for both TCP and UDP.
+const portAttempts = 20
+
 func listenOnBoth(address string) (*net.TCPListener, *net.UDPConn, error) {
 	wanted, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, nil, err
 	}
-	for attemptsLeft := 20; ; attemptsLeft-- {
+	for attemptsLeft := portAttempts; ; attemptsLeft-- {
 		tcp, err := net.ListenTCP("tcp", wanted)
 		if err != nil {
 			return nil, nil, err
@@ -141,9 +144,11 @@ func (r *relay) serveClient(via transport, request *http.Request, client clientC
 	})
 }
 
+// turnAway refuses a client that never got a session.
 func (r *relay) turnAway(client clientConn, reason *refusal) {
 	r.metrics.refusals[reason.Code].Add(1)
-	turnAway(client, reason)
+	go discard(client)
+	hangUp(client, func() { _, _ = client.Write(reason.frame()) })
 }
 
 func (r *relay) admit(request *http.Request) (*upstream, func(), *refusal) {

@@ -139,12 +139,6 @@ func (s *session) watch(ctx context.Context, stopping <-chan struct{}) error {
 
 func (s *session) markActive() { s.activeAt.Store(int64(time.Since(s.started))) }
 
-// turnAway refuses a client that never got a session.
-func turnAway(client clientConn, reason *refusal) {
-	go discard(client)
-	hangUp(client, func() { _, _ = client.Write(reason.frame()) })
-}
-
 // hangUp runs flush and closes the connection, all within lingerTime.
 func hangUp(client clientConn, flush func()) {
 	deadline := time.AfterFunc(lingerTime, client.abort)
