@@ -230,10 +230,10 @@ struct client_final_reply {
 /* A request's step has one of these as its index, so that its tag tells its ticket's length. */
 enum { ANONYMOUS_REQUEST, CLIENT_REQUEST, REQUEST_FORMS };
 
-/* As much of this as fits before the ticket is sealed. */
 /* In place of a length, it asks the responder itself for an empty answer. */
 enum { PING_LENGTH = 0xffff };
 
+/* As much of this as fits before the ticket is sealed. */
 struct request_body {
     uint8_t length[2];
     uint8_t payload[MCTINY_MAX_DATAGRAM_BYTES - REPLY_OVERHEAD - sizeof(struct ticket) - 2];
