@@ -64,10 +64,7 @@ enum mct_file_error mct_link_create(const char *path, const char *target);
 enum mct_file_error mct_link_read(const char *path, uint8_t *target, uint32_t capacity,
                                   uint32_t *length);
 
-/*
- * Takes an exclusive lock on a file, creating it with mode 0600 if need be. Where there are no
- * locks, both calls may do nothing: a race then repeats work, and harms nothing.
- */
+/* Takes an exclusive lock on a file, creating it with mode 0600 if need be. */
 enum mct_file_error mct_file_lock(const char *path, bool wait, intptr_t *lock);
 void mct_file_unlock(intptr_t lock);
 

@@ -99,6 +99,7 @@ struct update {
     int64_t steady_ms;
     const uint8_t *seed;
     struct stored_ring stored;
+    bool just_changed; /* since a running server last looked */
 };
 
 static int64_t schedule_time(const struct update *update)
@@ -134,6 +135,7 @@ static bool take_in_changes(struct update *update, struct mct_store_error *error
     if (mct_equal(stored->digest, keeper->stored_digest, sizeof stored->digest)) {
         return true;
     }
+    update->just_changed = keeper->ring.present != 0;
     if (stored->ring.present == 0) {
         /* A ring that vanishes under a running server is probably being replaced. */
         if (keeper->ring.present != 0 || update->policy != MCT_RING_ROTATE) {
@@ -163,6 +165,10 @@ static bool write_if_due(struct update *update, struct mct_store_error *error)
 {
     struct mct_ring_keeper *keeper = update->keeper;
     if (mct_ring_is_stored(&update->stored, &keeper->ring, keeper->due_ms)) {
+        return true;
+    }
+    /* The engines cannot see each other's locks, so what looks unfinished may be under way. */
+    if (update->just_changed && keeper->due_ms == keeper->stored_due_ms) {
         return true;
     }
     intptr_t lock = 0;

@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { utf8 } from '../bytes.js';
 import { textIn } from '../engine/core.js';
 import type { HostImports } from '../engine/wasm.js';
+import { takeMarker } from './marker-lock.js';
 
 /** In the order of `enum mct_file_error`, after MCT_FILE_OK. */
 const ERRORS = [
@@ -68,6 +69,8 @@ function tryTo(action: () => void): void {
 export const fileImports: HostImports = (heap) => {
   const text = (at: number): string => textIn(heap().subarray(at));
   const bytes = (at: number, length: number): Uint8Array => heap().subarray(at, at + length);
+  /** The store holds one lock at most, and only within a call. */
+  let unlock: (() => void) | undefined;
 
   function reportLength(length: number, capacity: number, lengthAt: number): void {
     new DataView(heap().buffer).setUint32(lengthAt, Math.min(length, 2 ** 32 - 1), true);
@@ -125,9 +128,10 @@ export const fileImports: HostImports = (heap) => {
       if (!fs.lstatSync(text(path)).isSymbolicLink()) read(path, at, capacity, lengthAt);
       else deliver(utf8(fs.readlinkSync(text(path))), at, capacity, lengthAt);
     },
-    // Node has no file locks. The store is built so that a race only repeats work.
-    mct_file_lock: () => undefined,
-    mct_file_unlock: () => undefined,
+    mct_file_lock(path, wait) {
+      unlock = takeMarker(`${text(path)}.held`, wait !== 0) ?? fail('BUSY');
+    },
+    mct_file_unlock: () => unlock?.(),
   };
 
   return Object.fromEntries(
