@@ -6,6 +6,7 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { buildWithTests } from './build.mjs';
 import { fail, ROOT, run, runPackage, say } from './lib/shell.mjs';
+import { whenStale } from './lib/stamps.mjs';
 import { installNpmPackages, installSystemPackages } from './lib/tools.mjs';
 
 const WINDOWS_HEADERS = '/usr/x86_64-w64-mingw32/include';
@@ -64,7 +65,8 @@ const FORMATTERS = {
       ...(fix ? ['-i'] : ['--dry-run', '--Werror']),
       ...sourceFiles('*.c', '*.h'),
     ]),
-  prettier: () => runPackage('prettier/bin/prettier.cjs', [fix ? '--write' : '--check', '.']),
+  prettier: () =>
+    runPackage('prettier/bin/prettier.cjs', [fix ? '--write' : '--check', '--cache', '.']),
   gofmt() {
     const unformatted = run('gofmt', [fix ? '-w' : '-l', '.'], relay);
     if (unformatted) fail(`gofmt would change:\n${unformatted}`);
@@ -78,7 +80,12 @@ const CHECKERS = {
   },
   eslint: () => runPackage('eslint/bin/eslint.js', ['--max-warnings=0', '.']),
   vet: () => run('go', ['vet', './...'], relay),
-  'clang-tidy': clangTidy,
+  // It takes a minute, so a pass stands until something that it reads has changed.
+  'clang-tidy'() {
+    const sources = sourceFiles('*.c', '*.h', '*.clang-tidy');
+    const inputs = [...sources, join('build/native', COMMANDS), 'scripts/lint.mjs'];
+    return whenStale("clang-tidy's verdict", { inputs, outputs: [] }, clangTidy);
+  },
 };
 
 const names = process.argv.slice(2).filter((name) => name !== '--fix');
