@@ -57,12 +57,13 @@ function installZig() {
 
 /**
  * CMake wants each tool as one executable, so this writes a script that runs one of Zig's.
+ * It lies beside the tree, which `cmakeBuild` may empty.
  * @param {string} tree
  * @param {string} tool
  * @param {string} [flags]
  */
 function zigTool(tree, tool, flags = '') {
-  const path = join(ROOT, 'build', tree, `zig-${tool}`);
+  const path = join(ROOT, 'build', `${tree}-tools`, `zig-${tool}`);
   mkdirSync(join(path, '..'), { recursive: true });
   writeFileSync(path, `#!/bin/sh\nexec "$ZIG" ${tool} ${flags} "$@"\n`, { mode: 0o755 });
   return path;
