@@ -147,7 +147,7 @@ async function start(): Promise<void> {
     visualiser.finish(totalMs);
     say(
       'done',
-      `Both sides hold the same key, after ${formatDuration(totalMs)} over ${TRANSPORT_NAMES[transport]}.`,
+      `Both sides hold the same key, after ${formatDuration(totalMs).replace(' ', '\u00a0')} over ${TRANSPORT_NAMES[transport]}.`,
     );
   } catch (error) {
     visualiser.stop();
