@@ -1,5 +1,5 @@
 // Node has no flock, so on WASM the writers of a ring take turns by creating a file.
-import { rmSync, statSync, writeFileSync } from 'node:fs';
+import { lstatSync, rmSync, writeFileSync } from 'node:fs';
 
 /** A writer needs milliseconds. One that was killed leaves its marker behind. */
 const STALE_MS = 4000;
@@ -18,7 +18,7 @@ export function takeMarker(path: string, wait: boolean): (() => void) | undefine
       // A full disk must not stop erasure, and the writes that follow report any other fault.
       if ((error as NodeJS.ErrnoException).code !== 'EEXIST') return () => undefined;
     }
-    const takenAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    const takenAt = lstatSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
     if (Math.max(waitedMs, Math.abs(Date.now() - takenAt)) > STALE_MS) remove();
     else if (wait) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
     else return undefined;
