@@ -165,10 +165,11 @@ static bool write_if_due(struct update *update, struct mct_store_error *error)
 {
     struct mct_ring_keeper *keeper = update->keeper;
     if (mct_ring_is_stored(&update->stored, &keeper->ring, keeper->due_ms)) {
+        keeper->write_failed = false;
         return true;
     }
     /* The engines cannot see each other's locks, so what looks unfinished may be under way. */
-    if (update->just_changed && keeper->due_ms == keeper->stored_due_ms) {
+    if (update->just_changed && !keeper->write_failed && keeper->due_ms == keeper->stored_due_ms) {
         return true;
     }
     intptr_t lock = 0;
@@ -183,6 +184,7 @@ static bool write_if_due(struct update *update, struct mct_store_error *error)
         update_memory(update, error) &&
         mct_write_ring(update->directory, &update->stored, &keeper->ring, keeper->due_ms, error);
     mct_file_unlock(lock);
+    keeper->write_failed = !written;
     keeper->recorded_jump_ms = update->stored.clock_jump_ms;
     return written;
 }

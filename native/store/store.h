@@ -112,6 +112,7 @@ struct mct_ring_keeper {
     /* The rest is the store's own. */
     int64_t recorded_jump_ms;
     bool slipped;            /* and the disk does not say so yet */
+    bool write_failed;       /* so what is unfinished on the disk is its own */
     int64_t clock_offset_ms; /* from the steady clock to the schedule's */
     int64_t due_ms;          /* when the schedule makes the latest key the latest */
     int64_t stored_due_ms;   /* the same, of the ring on disk */

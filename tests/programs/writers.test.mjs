@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, utimesSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Worker } from 'node:worker_threads';
@@ -11,7 +11,7 @@ import { loadCore } from '../../dist/node/node/engines.js';
 import { Responder } from '../../dist/node/server/responder.js';
 import { rotate, ROOT } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { cookieKeysOnDisk, freshState, ringAfter, ringPath } from './harness.mjs';
+import { cookieKeysOnDisk, freshState, MINUTE, ringAfter, ringPath } from './harness.mjs';
 
 test('each rotation on WASM is one step, however many run at once', async () => {
   const { stateDir, firstKey } = await freshState();
@@ -38,6 +38,12 @@ test("a killed writer's marker does not stop rotation on WASM", async () => {
   await rotateCookieKeys(stateDir, { engine: 'wasm' });
   assert.deepEqual(cookieKeysOnDisk(stateDir), ringAfter(firstKey, 1));
   assert.ok(!existsSync(marker));
+
+  // Nor does one that cannot be removed.
+  mkdirSync(marker);
+  utimesSync(marker, 0, 0);
+  await rotateCookieKeys(stateDir, { engine: 'wasm' });
+  assert.deepEqual(cookieKeysOnDisk(stateDir), ringAfter(firstKey, 2));
 });
 
 for (const engine of ENGINES) {
@@ -54,5 +60,17 @@ for (const engine of ENGINES) {
     assert.ok(existsSync(ringPath(stateDir, 0)), 'it erased the new key');
     server.refresh(now, 0);
     assert.ok(!existsSync(ringPath(stateDir, 0)));
+  });
+
+  test(`a server on the ${engine} engine warns once of a write that it cannot finish`, async (t) => {
+    const { stateDir } = await freshState();
+    mkdirSync(ringPath(stateDir, '.latest.tmp/obstacle'), { recursive: true });
+    const notes = [];
+    const warn = ({ message }) => notes.push(message);
+    const server = new Responder(await loadCore(engine), { stateDir, warn });
+    t.after(() => server.close());
+    const now = Date.now();
+    for (let ms = 0; ms < 3 * MINUTE; ms += MINUTE / 8) server.refresh(now + ms, ms);
+    assert.match(notes.join('\n'), /^[^\n]*latest: cannot write it[^\n]*$/);
   });
 }
