@@ -60,6 +60,7 @@ test("a thief of the server's keys", async (t) => {
   await t.test('opens nothing after a reseed', async () => {
     await app.press('Reseed');
     await app.shows('#theft-note', 'new cookie keys');
+    assert.equal(await app.page.locator('[data-key=kept]').count(), 0, 'it spoke too soon');
     await app.exchange();
     await app.shows('#theft-note', /opens 2 of 4 .* pose as the server/);
     assert.match((await verdicts())[0], /^Stays shut/);

@@ -48,7 +48,10 @@ export interface Endpoint {
 }
 
 export class BundledServer {
-  /** Emits `restart` once a process has been killed, and `rotate` for each step of its ring. */
+  /**
+   * Emits `restart` once a process has been killed, `rotate` for each step of its ring, and
+   * `new ring` for each report of one that has taken no step.
+   */
   readonly happenings = new EventEmitter();
   /** Steps that the ring was seen to take, by the clock or by hand. */
   rotations = 0;
@@ -59,6 +62,7 @@ export class BundledServer {
   #port = 0;
   #portLost = new AbortController();
   #latestSlot: number | undefined;
+  #keyAgeMs = 0;
   #ready: Promise<Endpoint>;
   #ringChanges = Promise.resolve();
 
@@ -105,10 +109,16 @@ export class BundledServer {
     });
   }
 
+  /** Waits until the server reports the new ring, or the next run could still use the old one. */
   reseed(): Promise<void> {
-    return this.#changeRing('replaced', () =>
-      runProgram('mctiny-rotate', '--reseed', this.stateDir),
-    );
+    return this.#changeRing('replaced', async () => {
+      await this.endpoint();
+      const startedAt = performance.now();
+      await runProgram('mctiny-rotate', '--reseed', this.stateDir);
+      const signal = AbortSignal.timeout(ROTATION_SEEN_WITHIN_MS);
+      do await once(this.happenings, 'new ring', { signal });
+      while (this.#keyAgeMs > performance.now() - startedAt);
+    });
   }
 
   /** If the app dies without calling this, the server sees its standard input close. */
@@ -179,7 +189,9 @@ export class BundledServer {
     this.staleCookies = dropped.bad_cookie ?? 0;
     let steps = (ring.latest - (this.#latestSlot ?? ring.latest) + RING_SLOTS) % RING_SLOTS;
     this.#latestSlot = ring.latest;
+    this.#keyAgeMs = 1000 * ring.ageSeconds;
     // A step keeps the key before it, so a ring of one key is a new ring.
+    if (ring.present.length === 1) this.happenings.emit('new ring');
     while (ring.present.length > 1 && steps-- > 0) {
       this.rotations++;
       this.happenings.emit('rotate');
