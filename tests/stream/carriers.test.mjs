@@ -169,7 +169,8 @@ describe('a record is an error, never a clean end, if it is', () => {
     'changed in its length': (frame) => [flip(frame, 1)],
     dropped: () => [],
     repeated: (frame) => [frame, frame],
-    truncated: (frame) => [frame.subarray(0, -1)],
+    // One missing byte would be made good by the next frame's first, once in 256 times.
+    truncated: (frame) => [frame.subarray(0, -8)],
     'replaced by a refusal': () => [Buffer.of(FRAME.refusal, 1, 0, 0, 1)],
   };
   const CHUNKS = ['first', 'the second', 'third'];
