@@ -1,6 +1,6 @@
 // The real mctiny-server, on loopback. What the app says of it comes from its own status lines.
 import { execFile } from 'node:child_process';
-import { EventEmitter, once } from 'node:events';
+import { EventEmitter, on, once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -50,7 +50,7 @@ export interface Endpoint {
 export class BundledServer {
   /**
    * Emits `restart` once a process has been killed, `rotate` for each step of its ring, and
-   * `new ring` for each report of one that has taken no step.
+   * `new ring`, with its age in ms, for each report of one that has taken no step.
    */
   readonly happenings = new EventEmitter();
   /** Steps that the ring was seen to take, by the clock or by hand. */
@@ -62,7 +62,6 @@ export class BundledServer {
   #port = 0;
   #portLost = new AbortController();
   #latestSlot: number | undefined;
-  #keyAgeMs = 0;
   #ready: Promise<Endpoint>;
   #ringChanges = Promise.resolve();
 
@@ -116,8 +115,8 @@ export class BundledServer {
       const startedAt = performance.now();
       await runProgram('mctiny-rotate', '--reseed', this.stateDir);
       const signal = AbortSignal.timeout(ROTATION_SEEN_WITHIN_MS);
-      do await once(this.happenings, 'new ring', { signal });
-      while (this.#keyAgeMs > performance.now() - startedAt);
+      for await (const [ageMs] of on(this.happenings, 'new ring', { signal }))
+        if (ageMs <= performance.now() - startedAt) return;
     });
   }
 
@@ -189,9 +188,8 @@ export class BundledServer {
     this.staleCookies = dropped.bad_cookie ?? 0;
     let steps = (ring.latest - (this.#latestSlot ?? ring.latest) + RING_SLOTS) % RING_SLOTS;
     this.#latestSlot = ring.latest;
-    this.#keyAgeMs = 1000 * ring.ageSeconds;
     // A step keeps the key before it, so a ring of one key is a new ring.
-    if (ring.present.length === 1) this.happenings.emit('new ring');
+    if (ring.present.length === 1) this.happenings.emit('new ring', 1000 * ring.ageSeconds);
     while (ring.present.length > 1 && steps-- > 0) {
       this.rotations++;
       this.happenings.emit('rotate');
