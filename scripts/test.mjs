@@ -21,20 +21,40 @@ import {
 const OPTIONAL_AREAS = ['platforms', 'runtimes', 'soak', 'desktop'];
 
 /** What depends on the version of Node: its sockets, streams, HTTP and workers. */
-const LIBRARY_AREAS = ['client', 'fetch', 'library', 'stream', 'web'];
+const LIBRARY_AREAS = [
+  'cli',
+  'client',
+  'engine',
+  'fetch',
+  'relay/conformance.test.mjs',
+  'server',
+  'shared',
+  'stream',
+  'testing',
+  'transport',
+  'tunnel',
+];
+
+/** These run real programs between hosts of their own. */
+const NEEDS_HOSTS = ['pg-socket', 'roaming', 'wireguard'].map((name) => `tunnel/${name}.test.mjs`);
 
 /** These preload libraries, read /proc or run Linux's own tools. */
 const LINUX_ONLY = [
   'compatibility/interfaces.test.mjs',
   'constant-time',
-  'deploy',
   'erasure',
   'fuzz',
   'package',
-  'programs',
+  'redis',
+  'native-client',
+  'native-server',
+  'state',
+  'cli/usage.test.mjs',
+  'server/hosting.test.mjs',
+  'server/operation.test.mjs',
   'runtimes',
   'tools',
-  'tunnels',
+  ...NEEDS_HOSTS,
   'kem/secrecy.test.mjs',
 ];
 
@@ -43,16 +63,21 @@ const PACKAGES = {
   'kem/secrecy.test.mjs': { valgrind: 'valgrind' },
   'constant-time': { valgrind: 'valgrind' },
   fuzz: FUZZ_PACKAGES,
-  programs: { systemd: 'systemd-analyze', valgrind: 'valgrind' },
+  'cli/usage.test.mjs': { systemd: 'systemd-analyze' },
+  'native-server': { valgrind: 'valgrind' },
   'compatibility/interfaces.test.mjs': { 'redis-server': 'redis-server' },
-  deploy: { 'redis-server': 'redis-server' },
+  redis: { 'redis-server': 'redis-server' },
   soak: { 'redis-server': 'redis-server' },
-  tunnels: {
+  'tunnel/pg-socket.test.mjs': { iproute2: 'ss', postgresql: '/usr/lib/postgresql' },
+  'tunnel/roaming.test.mjs': {
     iproute2: 'ss',
-    'iputils-ping': 'ping',
     'openssh-client': 'ssh',
     'openssh-server': '/usr/sbin/sshd',
     postgresql: '/usr/lib/postgresql',
+  },
+  'tunnel/wireguard.test.mjs': {
+    iproute2: 'ss',
+    'iputils-ping': 'ping',
     'wireguard-go': 'wireguard-go',
     'wireguard-tools': 'wg',
   },
@@ -98,7 +123,8 @@ const canMakeHosts = () =>
 /** @param {string} file */
 function obstacleTo(file) {
   if (process.platform !== 'linux' && LINUX_ONLY.some((name) => isIn(file, name))) return 'Linux';
-  if (isIn(file, 'tunnels') && !canMakeHosts()) return 'root, network namespaces and /dev/net/tun';
+  if (NEEDS_HOSTS.some((name) => isIn(file, name)) && !canMakeHosts())
+    return 'root, network namespaces and /dev/net/tun';
   return installable ? '' : missingSystemPackages(packagesFor([file])).join(', ');
 }
 

@@ -2,7 +2,7 @@
  * XSalsa20-Poly1305, put together from libsodium's HSalsa20, Salsa20 and Poly1305 as NaCl defines
  * it. crypto_secretbox() makes the first and last blocks of a box one by one, and libsodium makes
  * eight at once in less time than two alone. So for a packet, one longer keystream is faster.
- * tests/core/boxes.c holds the two equal.
+ * tests/crypto/boxes.c holds the two equal.
  */
 #include "crypto/primitives.h"
 

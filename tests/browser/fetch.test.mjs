@@ -5,7 +5,7 @@ import { after, before, test } from 'node:test';
 import { startTestServer } from 'mctiny/testing';
 import { assertLikeNode } from '../fetch/oracle.mjs';
 import { startOrigin } from '../fetch/origin.mjs';
-import { createApp, USES } from '../web/express-app.mjs';
+import { createApp, USES } from '../fetch/express-app.mjs';
 import { launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
 
 let browser;

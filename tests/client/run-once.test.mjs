@@ -4,7 +4,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { rotateCookieKeys, serve } from 'mctiny/server';
-import { openSocket } from '../programs/middlebox.mjs';
+import { openSocket } from '../support/middlebox.mjs';
 import { makeIdentity } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES, seededRandom } from '../support/virtual.mjs';

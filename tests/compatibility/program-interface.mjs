@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { exportIdentity, redisCookieKeys, serve } from '../../dist/node/server/index.js';
-import { startRedis } from '../deploy/redis-servers.mjs';
+import { startRedis } from '../redis/redis-servers.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { binary, CLI, makeIdentity, output, start, startRelay } from '../support/programs.mjs';
 import { startServer, temporaryFolder } from '../support/programs.mjs';

@@ -1,6 +1,6 @@
 import { test } from 'node:test';
-import { floodWithFirstQueries, floodWithJunk } from '../programs/floods.mjs';
-import { exchangeAcrossReplicas } from '../programs/replicas.mjs';
+import { floodWithFirstQueries, floodWithJunk } from '../native-server/floods.mjs';
+import { exchangeAcrossReplicas } from '../native-server/replicas.mjs';
 
 const limit = { timeout: 600_000 };
 

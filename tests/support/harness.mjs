@@ -5,9 +5,9 @@ import { once } from 'node:events';
 import { cpSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { binary, makeIdentity, output, run, temporaryFolder } from '../support/programs.mjs';
-import { readUnlessErased } from '../support/state-directory.mjs';
-import { until } from '../support/until.mjs';
+import { binary, makeIdentity, output, run, temporaryFolder } from './programs.mjs';
+import { readUnlessErased } from './state-directory.mjs';
+import { until } from './until.mjs';
 import { faults } from './faults.mjs';
 
 export { until };

@@ -1,4 +1,4 @@
-// serve({ httpServer }) beside an app. conformance.test.mjs has what it shares with the relay.
+// serve({ httpServer }) beside an app. tests/relay has what it shares with the relay.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';

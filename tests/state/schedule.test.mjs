@@ -5,10 +5,24 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { output, run } from '../support/programs.mjs';
 import { latestKey, ratchet, storedKeys } from '../support/state-directory.mjs';
-import { FIRST_MINUTE, MINUTE, ROTATE, SERVER, cookieKeysOnDisk, copyOf } from './harness.mjs';
-import { assertFails, exchange, freshState, machineAt, until, watchServer } from './harness.mjs';
-import { tryExchange } from './harness.mjs';
-import { openMiddlebox } from './middlebox.mjs';
+import {
+  FIRST_MINUTE,
+  MINUTE,
+  ROTATE,
+  SERVER,
+  cookieKeysOnDisk,
+  copyOf,
+} from '../support/harness.mjs';
+import {
+  assertFails,
+  exchange,
+  freshState,
+  machineAt,
+  until,
+  watchServer,
+} from '../support/harness.mjs';
+import { tryExchange } from '../support/harness.mjs';
+import { openMiddlebox } from '../support/middlebox.mjs';
 
 const DAY = 1440;
 

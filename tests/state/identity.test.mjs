@@ -4,12 +4,12 @@ import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { connect, createClient, generateClientKey, loadClientKey, loadServerKey } from 'mctiny';
 import { addIdentity, exportIdentity, openTicket, serve } from 'mctiny/server';
-import { faults } from '../programs/faults.mjs';
-import { secretKeyPath, until } from '../programs/harness.mjs';
+import { faults } from '../support/faults.mjs';
+import { secretKeyPath, until } from '../support/harness.mjs';
 import { storedKeys } from '../support/state-directory.mjs';
 import { CLI, makeIdentity, output, ROOT, run, start } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { exportedIdentity, opens, ticketFrom } from './support.mjs';
+import { exportedIdentity, opens, ticketFrom } from '../redis/support.mjs';
 
 const own = await exportedIdentity();
 const { identity, serverKey } = own;

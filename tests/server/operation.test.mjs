@@ -5,9 +5,9 @@ import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { connect, generateClientKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { until, watchServer } from '../programs/harness.mjs';
+import { until, watchServer } from '../support/harness.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { exportedIdentity } from './support.mjs';
+import { exportedIdentity } from '../redis/support.mjs';
 
 const { identity, stateDir, serverKey } = await exportedIdentity();
 const text = (bytes) => Buffer.from(bytes).toString();

@@ -6,10 +6,17 @@ import { describe, test } from 'node:test';
 import { createIdentity, exportIdentity, serve } from 'mctiny/server';
 import { output, run, temporaryFolder } from '../support/programs.mjs';
 import { keyFolder, latestKey } from '../support/state-directory.mjs';
-import { faults } from './faults.mjs';
-import { MASTER, MINUTE, ROTATE, SERVER, assertFails, cookieKeysOnDisk } from './harness.mjs';
-import { exchange, freshState, machineAt } from './harness.mjs';
-import { secretKeyPath, until, watchServer } from './harness.mjs';
+import { faults } from '../support/faults.mjs';
+import {
+  MASTER,
+  MINUTE,
+  ROTATE,
+  SERVER,
+  assertFails,
+  cookieKeysOnDisk,
+} from '../support/harness.mjs';
+import { exchange, freshState, machineAt } from '../support/harness.mjs';
+import { secretKeyPath, until, watchServer } from '../support/harness.mjs';
 
 const check = (stateDir) => run(SERVER, ['--check', stateDir]);
 

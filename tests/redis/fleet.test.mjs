@@ -8,7 +8,7 @@ import { createInterface } from 'node:readline';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, createClient, generateClientKey } from 'mctiny';
-import { until } from '../programs/harness.mjs';
+import { until } from '../support/harness.mjs';
 import { startBalancer } from '../support/balancer.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { ROOT, temporaryFolder } from '../support/programs.mjs';

@@ -1,4 +1,4 @@
-// `mctiny expose` and `mctiny forward` on loopback. tests/tunnels runs real programs through them.
+// `mctiny expose` and `mctiny forward` on loopback. roaming.test.mjs runs real programs through them.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -8,9 +8,9 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { createClient, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { openSocket } from '../programs/middlebox.mjs';
+import { openSocket } from '../support/middlebox.mjs';
 import { CLI, makeIdentity, run, start, temporaryFolder } from '../support/programs.mjs';
-import { makeClientKey } from '../tunnels/client-key.mjs';
+import { makeClientKey } from './client-key.mjs';
 
 const mctiny = (...args) =>
   run('sh', ['-c', '"$@" </dev/null', 'sh', process.execPath, CLI, ...args]);

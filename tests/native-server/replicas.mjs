@@ -1,7 +1,14 @@
 // Three replicas on copies of one ratchet, with each packet going to the next.
 import assert from 'node:assert/strict';
 import { startBalancer } from '../support/balancer.mjs';
-import { MINUTE, copyOf, exchange, freshState, machineAt, watchServer } from './harness.mjs';
+import {
+  MINUTE,
+  copyOf,
+  exchange,
+  freshState,
+  machineAt,
+  watchServer,
+} from '../support/harness.mjs';
 
 export async function exchangeAcrossReplicas(t, { exchanges }) {
   const machine = machineAt();

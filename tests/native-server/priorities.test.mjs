@@ -6,8 +6,8 @@ import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { generateClientKey } from 'mctiny';
 import { start, temporaryFolder } from '../support/programs.mjs';
-import { exchange, freshState, SERVER, until, watchServer } from './harness.mjs';
-import { openMiddlebox, openSocket } from './middlebox.mjs';
+import { exchange, freshState, SERVER, until, watchServer } from '../support/harness.mjs';
+import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
 
 const BATCH_PACKETS = 64;
 const HELLO_REPLY_BYTES = 121;

@@ -6,9 +6,9 @@ import { readFileSync } from 'node:fs';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { Client } from '../peer/protocol.mjs';
 import { hash, seal } from '../peer/secretbox.mjs';
-import { faults } from './faults.mjs';
-import { MINUTE, exchange, freshState, until, watchServer } from './harness.mjs';
-import { openMiddlebox, openSocket } from './middlebox.mjs';
+import { faults } from '../support/faults.mjs';
+import { MINUTE, exchange, freshState, until, watchServer } from '../support/harness.mjs';
+import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
 
 const BURST = 64;
 const HOST = '127.0.0.1';

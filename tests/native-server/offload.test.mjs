@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { constants } from 'node:os';
 import { describe, test } from 'node:test';
 import { output } from '../support/programs.mjs';
-import { faults } from './faults.mjs';
-import { CLIENT, exchange, freshState, until, watchServer } from './harness.mjs';
-import { openMiddlebox, openSocket } from './middlebox.mjs';
+import { faults } from '../support/faults.mjs';
+import { CLIENT, exchange, freshState, until, watchServer } from '../support/harness.mjs';
+import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
 
 /** Runs an exchange with each program on a machine of its own, and gives how often each tried. */
 async function runsTried(t, { flags, host, target = '127.0.0.1', ...fault } = {}) {

@@ -4,9 +4,9 @@ import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT, output, run, temporaryFolder } from '../support/programs.mjs';
 import { scheduleOf } from '../support/state-directory.mjs';
-import { faults } from './faults.mjs';
-import { CLIENT, MASTER, ROTATE, SERVER } from './harness.mjs';
-import { assertFails, freshState, watchServer } from './harness.mjs';
+import { faults } from '../support/faults.mjs';
+import { CLIENT, MASTER, ROTATE, SERVER } from '../support/harness.mjs';
+import { assertFails, freshState, watchServer } from '../support/harness.mjs';
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 

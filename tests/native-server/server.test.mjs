@@ -5,10 +5,10 @@ import { connect } from 'node:net';
 import { describe, test } from 'node:test';
 import { Client } from '../peer/protocol.mjs';
 import { output, rotate, run } from '../support/programs.mjs';
-import { faults } from './faults.mjs';
-import { CLIENT, MASTER, SERVER, assertFails, exchange, freshState } from './harness.mjs';
-import { secretKeyPath, until, watchServer } from './harness.mjs';
-import { openMiddlebox, openSocket } from './middlebox.mjs';
+import { faults } from '../support/faults.mjs';
+import { CLIENT, MASTER, SERVER, assertFails, exchange, freshState } from '../support/harness.mjs';
+import { secretKeyPath, until, watchServer } from '../support/harness.mjs';
+import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
 
 async function setUp(t, options) {
   const state = await freshState();

@@ -8,7 +8,7 @@ import { openTicket, rotateCookieKeys } from 'mctiny/server';
 import { output, ROOT } from '../support/programs.mjs';
 import { scheduleOf, storedKeys } from '../support/state-directory.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { cookieKeysOnDisk, freshState, SERVER } from './harness.mjs';
+import { cookieKeysOnDisk, freshState, SERVER } from '../support/harness.mjs';
 
 const ROTATE_UNTIL_TOLD = `
   const { workerData, parentPort } = require('node:worker_threads');

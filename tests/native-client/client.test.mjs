@@ -6,10 +6,17 @@ import { describe, test } from 'node:test';
 import { closedPort } from '../support/ports.mjs';
 import { output, run, temporaryFolder } from '../support/programs.mjs';
 import { openLink } from '../peer/link.mjs';
-import { faults } from './faults.mjs';
-import { CLIENT, MINUTE, assertFails, exchange, freshState, secretKeyPath } from './harness.mjs';
-import { tryExchange, until, watchServer } from './harness.mjs';
-import { openMiddlebox } from './middlebox.mjs';
+import { faults } from '../support/faults.mjs';
+import {
+  CLIENT,
+  MINUTE,
+  assertFails,
+  exchange,
+  freshState,
+  secretKeyPath,
+} from '../support/harness.mjs';
+import { tryExchange, until, watchServer } from '../support/harness.mjs';
+import { openMiddlebox } from '../support/middlebox.mjs';
 
 async function setUp(t) {
   const state = await freshState('directory');

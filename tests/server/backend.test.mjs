@@ -10,7 +10,7 @@ import { startNativeBackend } from '../../dist/node/server/native-backend.js';
 import { startWasmBackend } from '../../dist/node/server/wasm-backend.js';
 import { KeyWatch } from '../../dist/node/server/key-watch.js';
 import { skippable } from '../client/support.mjs';
-import { freshState, until } from '../programs/harness.mjs';
+import { freshState, until } from '../support/harness.mjs';
 import { rotate } from '../support/programs.mjs';
 import { latestKey } from '../support/state-directory.mjs';
 

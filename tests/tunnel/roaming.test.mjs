@@ -66,7 +66,7 @@ test(
     async function tunnel(target, port) {
       const flags = ['--listen', port, '--clients', clientsPath, '--json'];
       await far.start(...MCTINY, 'expose', stateDir, target, ...flags);
-      const script = join(ROOT, 'tests/tunnels/cutter.mjs');
+      const script = join(ROOT, 'tests/tunnel/cutter.mjs');
       const cutter = await far.start(process.execPath, script, far.address, port, CUT_BYTES);
       const sources = [];
       (async () => {

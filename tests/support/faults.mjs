@@ -1,7 +1,7 @@
 // The test's side of faults.c.
 import { readFileSync, writeFileSync, openSync, writeSync, closeSync } from 'node:fs';
 import { join } from 'node:path';
-import { binary, temporaryFolder } from '../support/programs.mjs';
+import { binary, temporaryFolder } from './programs.mjs';
 
 const FIELDS = [
   'wallMs',

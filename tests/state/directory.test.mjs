@@ -4,8 +4,14 @@ import { basename, dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { makeIdentity, output, run, temporaryFolder } from '../support/programs.mjs';
 import { keyFolder, latestKey, ratchet, storedKeys } from '../support/state-directory.mjs';
-import { MASTER, ROTATE, SERVER, assertFails, copyOf, machineAt } from './harness.mjs';
-import { cookieKeysOnDisk, exchange, freshState, secretKeyPath, watchServer } from './harness.mjs';
+import { MASTER, ROTATE, SERVER, assertFails, copyOf, machineAt } from '../support/harness.mjs';
+import {
+  cookieKeysOnDisk,
+  exchange,
+  freshState,
+  secretKeyPath,
+  watchServer,
+} from '../support/harness.mjs';
 
 const check = (stateDir, machine) => output(SERVER, ['--check', stateDir], machine);
 const rotateAt = (minutes, ...args) => output(ROTATE, args, machineAt(minutes));
