@@ -11,6 +11,6 @@ else()
   target_link_libraries(mctiny PRIVATE sodium PUBLIC Threads::Threads)
 endif()
 
-foreach(part kem platform store host client binding addon)
+foreach(part kem platform state server client binding)
   add_subdirectory(${part})
 endforeach()

@@ -6,8 +6,8 @@
 static bool check_identity(const struct mctiny_identity *identity, const char *directory)
 {
     static struct mct_public_key_buffer buffer;
-    struct mct_store_error error;
-    if (!mct_store_check_identity(identity, directory, &buffer, &error)) {
+    struct mct_state_error error;
+    if (!mct_state_check_identity(identity, directory, &buffer, &error)) {
         return mct_fail("%s", error.message);
     }
     char line[256];
@@ -26,10 +26,10 @@ static bool check_cookie_keys(const char *directory)
     static const uint8_t seed[MCTINY_SEED_BYTES];
     struct mct_key_policy policy;
     struct mct_schedule schedule = {0};
-    struct mct_store_error error;
-    const bool good = mct_store_read_policy(&policy, directory, &error) &&
+    struct mct_state_error error;
+    const bool good = mct_state_read_policy(&policy, directory, &error) &&
                       (policy.mode == MCT_KEYS_IN_MEMORY ||
-                       mct_store_load_keys(&schedule, directory, &policy,
+                       mct_state_load_keys(&schedule, directory, &policy,
                                            mct_key_index(mct_wall_ms(), &policy), seed, &error));
     mctiny_wipe(&schedule, sizeof schedule);
     if (!good) {

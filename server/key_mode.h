@@ -3,7 +3,7 @@
 #define MCT_KEY_MODE_H
 
 #include "platform/command.h"
-#include "store/store.h"
+#include "state/directory.h"
 
 #define KEY_MODES_HELP                                                                             \
     "MODE is memory, for one process, whose keys never touch the disk; directory, for the\n"       \

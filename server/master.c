@@ -36,7 +36,7 @@ static bool print_identity(const struct mct_new_identity *identity, bool json)
 static bool make_identity(const char *directory, enum mct_key_mode mode, bool add, bool json)
 {
     static struct mct_new_identity identity;
-    struct mct_store_error error;
+    struct mct_state_error error;
     uint8_t seed[MCTINY_SEED_BYTES];
     if (!mct_random_seed(seed)) {
         return mct_fail(NO_RANDOMNESS);
@@ -47,8 +47,8 @@ static bool make_identity(const char *directory, enum mct_key_mode mode, bool ad
         return mct_fail("there is not enough memory");
     }
     const bool made =
-        add ? mct_store_add_identity(&identity, directory, workspace, seed, &error)
-            : mct_store_create(&identity, directory, mode, workspace, mct_wall_ms(), seed, &error);
+        add ? mct_state_add_identity(&identity, directory, workspace, seed, &error)
+            : mct_state_create(&identity, directory, mode, workspace, mct_wall_ms(), seed, &error);
     WIPE(seed);
     free(workspace);
     return made ? print_identity(&identity, json) : mct_fail("%s", error.message);
@@ -57,11 +57,11 @@ static bool make_identity(const char *directory, enum mct_key_mode mode, bool ad
 static bool retire_identity(const char *directory, const char *name)
 {
     uint8_t id[MCTINY_HASH_BYTES];
-    struct mct_store_error error;
+    struct mct_state_error error;
     if (mctiny_read_fingerprint(id, name, strlen(name)) != MCTINY_OK) {
         mct_bad_usage("--retire needs an id or a fingerprint, 64 hex digits, not \"%s\"", name);
     }
-    return mct_store_retire_identity(directory, id, &error) || mct_fail("%s", error.message);
+    return mct_state_retire_identity(directory, id, &error) || mct_fail("%s", error.message);
 }
 
 int main(int argc, char **argv)

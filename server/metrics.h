@@ -2,7 +2,7 @@
 #ifndef MCT_METRICS_H
 #define MCT_METRICS_H
 
-#include "host/server.h"
+#include "server/server.h"
 
 enum { SCRAPERS = 8 };
 

@@ -2,7 +2,7 @@
 #ifndef MCT_OPENING_H
 #define MCT_OPENING_H
 
-#include "host/server.h"
+#include "server/server.h"
 #include "settings.h"
 
 /* As mct_open_server(), for a server that echoes requests and has its say on standard error. */

@@ -2,8 +2,8 @@
 #ifndef MCT_REPORT_H
 #define MCT_REPORT_H
 
-#include "host/server.h"
 #include "platform/text.h"
+#include "server/server.h"
 
 enum { REPORT_BYTES = 4096 };
 

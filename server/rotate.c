@@ -14,14 +14,14 @@ static const char help[] =
 
 static bool rotate(const char *directory, struct mct_rotation rotation)
 {
-    struct mct_store_error error;
+    struct mct_state_error error;
     uint8_t seed[MCTINY_SEED_BYTES];
     bool stopped_sharing = false;
     if (!mct_random_seed(seed)) {
         return mct_fail(NO_RANDOMNESS);
     }
     const bool done =
-        mct_store_rotate(&stopped_sharing, directory, rotation, mct_wall_ms(), seed, &error);
+        mct_state_rotate(&stopped_sharing, directory, rotation, mct_wall_ms(), seed, &error);
     WIPE(seed);
     if (done && stopped_sharing) {
         mct_note("warning: %s: " MCT_RING_ERASED, directory);

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "check.h"
-#include "host/worker.h"
 #include "metrics.h"
 #include "opening.h"
 #include "platform/command.h"
 #include "report.h"
+#include "server/worker.h"
 
 enum { NAP_MS = 50, STORE_STACK_BYTES = 96 << 10 };
 

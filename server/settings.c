@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "host/server.h"
 #include "platform/command.h"
+#include "server/server.h"
 
 static const char help[] =
     "Answers McTiny exchanges and echoes requests on a UDP port, with the keys in DIR. It keeps\n"

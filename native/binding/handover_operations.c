@@ -1,7 +1,7 @@
-/* Replicas that share their cookie keys: see host/handover.h. */
+/* Replicas that share their cookie keys: see server/handover.h. */
 #include "binding/binding.h"
 
-#include "host/handover.h"
+#include "server/handover.h"
 
 #define SHAPE_HANDOVER SHAPE_STRUCT("handover", struct mct_handover)
 #define SHAPE_KEY_REQUEST SHAPE_BYTES("keyRequest", sizeof(struct key_request))

@@ -1,11 +1,11 @@
 /*
- * The responder under host/keys.h, one datagram at a time, and requests. An operation with a text
+ * The responder under server/keys.h, one datagram at a time, and requests. An operation with a text
  * buffer writes its notes there: each is a digit for its kind, the message and a form feed.
  */
 #include "binding/binding.h"
 
 #include "crypto/secrets.h"
-#include "host/counters.h"
+#include "server/counters.h"
 
 #include <stddef.h>
 #include <stdio.h>

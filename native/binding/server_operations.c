@@ -5,7 +5,7 @@
 #include "binding/binding.h"
 
 #include "crypto/secrets.h"
-#include "store/export.h"
+#include "state/export.h"
 
 #include <string.h>
 
@@ -19,10 +19,10 @@ static const char *directory_of(const struct call *call)
     return memchr(BUFFER(1), 0, LENGTH(1)) != NULL ? BUFFER(1) : "";
 }
 
-static double report(struct call *call, bool succeeded, const struct mct_store_error *error)
+static double report(struct call *call, bool succeeded, const struct mct_state_error *error)
 {
     if (succeeded) {
-        return MCT_STORE_OK;
+        return MCT_STATE_OK;
     }
     mct_add_text(BUFFER(0), "%s", error->message);
     return error->kind;
@@ -32,11 +32,11 @@ static double report(struct call *call, bool succeeded, const struct mct_store_e
 static void make_identity(struct call *call)
 {
     struct mct_new_identity *identity = BUFFER(3);
-    struct mct_store_error error;
+    struct mct_state_error error;
     bool adding = NUMBER(0) != 0;
     bool made =
-        adding ? mct_store_add_identity(identity, directory_of(call), BUFFER(4), BUFFER(5), &error)
-               : mct_store_create(identity, directory_of(call), NUMBER(2) % MCT_KEY_MODES,
+        adding ? mct_state_add_identity(identity, directory_of(call), BUFFER(4), BUFFER(5), &error)
+               : mct_state_create(identity, directory_of(call), NUMBER(2) % MCT_KEY_MODES,
                                   BUFFER(4), (int64_t)NUMBER(1), BUFFER(5), &error);
     if (made) {
         memcpy(BUFFER(2), identity->fingerprint, MCTINY_HASH_BYTES);
@@ -60,19 +60,19 @@ static void open_ticket_under(struct call *call, const struct mctiny_ring *ring,
         status = MCTINY_TICKET_INVALID;
     }
     memcpy(BUFFER(4), caller.fingerprint, sizeof caller.fingerprint);
-    RESULTS(MCT_STORE_OK, status, caller.has_key);
+    RESULTS(MCT_STATE_OK, status, caller.has_key);
 }
 
 static bool directory_serves(const struct call *call, const uint8_t *fingerprint)
 {
-    return mct_store_has_identity(directory_of(call), fingerprint);
+    return mct_state_has_identity(directory_of(call), fingerprint);
 }
 
 static void open_ticket(struct call *call)
 {
     struct mctiny_ring ring;
-    struct mct_store_error error;
-    if (mct_store_read_ring(&ring, directory_of(call), (int64_t)NUMBER(1), BUFFER(6), &error)) {
+    struct mct_state_error error;
+    if (mct_state_read_ring(&ring, directory_of(call), (int64_t)NUMBER(1), BUFFER(6), &error)) {
         open_ticket_under(call, &ring, directory_serves);
     } else {
         RESULTS(report(call, false, &error));
@@ -106,8 +106,8 @@ static void import_identity(struct call *call)
 static void export_identities(struct call *call)
 {
     struct mct_export *export = BUFFER(4);
-    struct mct_store_error error;
-    const bool exported = mct_store_export(export, directory_of(call), &error);
+    struct mct_state_error error;
+    const bool exported = mct_state_export(export, directory_of(call), &error);
     uint8_t *next = BUFFER(2);
     uint32_t *lengths = BUFFER(3);
     for (uint32_t i = 0; exported && i < export->count; next += lengths[i++]) {
@@ -120,8 +120,8 @@ static void export_identities(struct call *call)
 
 static void retire_identity(struct call *call)
 {
-    struct mct_store_error error;
-    RESULTS(report(call, mct_store_retire_identity(directory_of(call), BUFFER(2), &error), &error));
+    struct mct_state_error error;
+    RESULTS(report(call, mct_state_retire_identity(directory_of(call), BUFFER(2), &error), &error));
 }
 
 /* On success the text may be a warning. */
@@ -129,9 +129,9 @@ static void rotate_keys(struct call *call)
 {
     const struct mct_rotation rotation = {NUMBER(0) != 0, NUMBER(1) != 0,
                                           NUMBER(2) % MCT_KEY_MODES};
-    struct mct_store_error error;
+    struct mct_state_error error;
     bool stopped_sharing = false;
-    const bool rotated = mct_store_rotate(&stopped_sharing, directory_of(call), rotation,
+    const bool rotated = mct_state_rotate(&stopped_sharing, directory_of(call), rotation,
                                           (int64_t)NUMBER(3), BUFFER(2), &error);
     if (rotated && stopped_sharing) {
         mct_add_text(BUFFER(0), "%s: " MCT_RING_ERASED, directory_of(call));

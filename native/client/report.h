@@ -2,7 +2,7 @@
 #ifndef MCT_CLIENT_REPORT_H
 #define MCT_CLIENT_REPORT_H
 
-#include "host/client.h"
+#include "client/driver.h"
 
 /* A bar on the terminal. */
 void mct_draw_progress(const struct attempt *attempt);

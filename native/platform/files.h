@@ -1,5 +1,5 @@
 /*
- * All that native/store asks of a file system. Paths are UTF-8. files_posix.c and files_win32.c
+ * All that native/state asks of a file system. Paths are UTF-8. files_posix.c and files_win32.c
  * implement it natively, and the WASM build binds it to Node's fs.
  */
 #ifndef MCT_FILES_H

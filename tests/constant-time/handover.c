@@ -1,5 +1,5 @@
 /* Two replicas hand over their cookie keys. The identity and every seed are secret. */
-#include "host/handover.h"
+#include "server/handover.h"
 
 #include "harness.h"
 

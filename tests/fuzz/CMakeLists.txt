@@ -7,7 +7,7 @@ endif()
 set(sanitizers -O2 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(coverage -fsanitize=fuzzer-no-link)
 
-foreach(library mctiny mctiny_host mctiny_store mctiny_platform)
+foreach(library mctiny mctiny_server mctiny_state mctiny_platform)
   target_compile_options(${library} PRIVATE ${sanitizers} ${coverage})
 endforeach()
 # A kernel takes the same path for every input, so coverage would only slow it down.
@@ -18,7 +18,7 @@ foreach(kernel plain ssse3 avx2 neon)
 endforeach()
 
 add_library(fuzz-support OBJECT bounds.c input.c world.c)
-target_link_libraries(fuzz-support PUBLIC mctiny_host)
+target_link_libraries(fuzz-support PUBLIC mctiny_server)
 target_compile_options(fuzz-support PUBLIC ${sanitizers})
 target_link_options(fuzz-support PUBLIC -fsanitize=address,undefined,fuzzer
   LINKER:--wrap=mct_seal,--wrap=mct_open,--wrap=mct_shake256,--wrap=mct_keystream

@@ -1,6 +1,6 @@
 /* Requests, grants and leases as someone who can write to Redis, and has no identity, leaves them.
  */
-#include "host/handover.h"
+#include "server/handover.h"
 
 #include "world.h"
 

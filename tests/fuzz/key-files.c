@@ -1,7 +1,7 @@
 /* Public keys in every encoding, secret keys in every layout, and the smaller key files. */
 #include "core/keys/identity.h"
 #include "platform/hex.h"
-#include "store/policy.h"
+#include "state/policy.h"
 #include "world.h"
 
 #include <ctype.h>

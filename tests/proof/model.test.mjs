@@ -67,7 +67,7 @@ const core = ['handshake', 'keys', 'session', '.']
   .map((folder) => join(ROOT, 'native/core', folder))
   .flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)))
   .filter((path) => /\.[ch]$/.test(path))
-  .concat(join(ROOT, 'native/host/handover.c'))
+  .concat(join(ROOT, 'native/server/handover.c'))
   .map((path) => readFileSync(path, 'utf8').replace(/\/\*.*?\*\//gs, ''))
   .join('\n');
 const model = readModel().replace(/\(\*.*?\*\)/gs, '');

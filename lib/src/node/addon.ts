@@ -13,7 +13,7 @@ import { binaryPath } from './files.js';
 
 type AddonArgument = Uint8Array | number;
 
-/** See native/addon/addon.c. */
+/** See native/binding/addon.c. */
 interface Addon {
   call(operation: number, results: Float64Array, ...args: AddonArgument[]): void;
   callOffThread(

@@ -1,4 +1,4 @@
-// An identity as text, for a server that has no files: see native/store/export.h.
+// An identity as text, for a server that has no files: see native/state/export.h.
 import { engineArgument } from '../arguments.js';
 import { allocate, type Bytes, isBytes, utf8, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';

@@ -7,7 +7,7 @@ import type { Backend } from './backend.js';
 import type { KeySource } from './key-source.js';
 import type { Streams } from './streams.js';
 
-/** As in native/host/server.c. The looks must be many too, since the whole machine may have slept. */
+/** As in native/server/server.c. The looks must be many too, since the whole machine may have slept. */
 const STUCK_AFTER = { ms: 120_000, looks: 8 };
 const STUCK = 'the state directory does not answer, so the cookie keys cannot be replaced';
 

@@ -1,4 +1,4 @@
-// The loop of mctiny-server, on the addon's own threads: see native/addon/service.c.
+// The loop of mctiny-server, on the addon's own threads: see native/binding/addon_service.c.
 import { allocate, type Bytes, wipe } from '../bytes.js';
 import { setImmediate } from '../clock.js';
 import { type Core, textIn } from '../engine/core.js';

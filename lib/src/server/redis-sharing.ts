@@ -1,4 +1,4 @@
-// One replica's part in sharing cookie keys. native/host/handover.h has the cryptography.
+// One replica's part in sharing cookie keys. native/server/handover.h has the cryptography.
 //
 // The lease in Redis names the keys in force. Each second a replica that holds them renews it, serves
 // those who wait, and tries for the turn to choose the next minute's key. Any other replica asks for

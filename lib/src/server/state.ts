@@ -1,4 +1,4 @@
-// The state directory, through native/store.
+// The state directory, through native/state.
 import { resolve } from 'node:path';
 import { choiceArgument, engineArgument, flagArgument } from '../arguments.js';
 import { type Bytes, copyOf, isBytes, wipe } from '../bytes.js';

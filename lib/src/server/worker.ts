@@ -1,4 +1,4 @@
-// The WASM engine's counterpart of native/host/worker.c, on a thread of its own.
+// The WASM engine's counterpart of native/server/worker.c, on a thread of its own.
 import '../node/surroundings.js';
 
 import { setImmediate as nextTurn } from 'node:timers/promises';

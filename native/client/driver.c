@@ -1,0 +1,220 @@
+#include "client/driver.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "crypto/secrets.h"
+#include "platform/system.h"
+
+enum {
+    KEY_POLL_US = 500,
+    PROGRESS_US = 50000,
+    /* A flood of junk must not keep the client from sending, or from giving up. */
+    ARRIVALS_PER_TURN = 256,
+};
+
+/* ---- The one-time key, made on a thread while phase 0 runs ---- */
+
+struct one_time_key {
+    struct mct_thread thread;
+    atomic_bool ready;
+    uint64_t elapsed_us;
+    uint8_t seed[MCTINY_SEED_BYTES];
+    uint8_t *public_key;
+    uint8_t *secret_key;
+    void *workspace;
+};
+
+static void generate(void *argument)
+{
+    struct one_time_key *key = argument;
+    const uint64_t started = mct_steady_us();
+    mctiny_generate_one_time_key(key->public_key, key->secret_key, key->workspace, key->seed);
+    WIPE(key->seed);
+    key->elapsed_us = mct_steady_us() - started;
+    key->ready = true;
+}
+
+static void wipe_and_free(void *memory, size_t bytes)
+{
+    if (memory) {
+        mctiny_wipe(memory, bytes);
+    }
+    free(memory);
+}
+
+/* ---- The exchange ---- */
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t deadline_of(const struct attempt *attempt)
+{
+    return attempt->started_us + (uint64_t)(attempt->timeout_seconds * 1e6);
+}
+
+static enum mct_client_result result_of(enum mctiny_status status, struct attempt *attempt)
+{
+    attempt->status = status;
+    return status == MCTINY_OK ? MCT_CLIENT_DONE : MCT_CLIENT_FAILED;
+}
+
+static void take_turn(struct mctiny_client *client, struct attempt *attempt)
+{
+    struct arrival arrival;
+    struct mctiny_datagram query;
+    struct mctiny_event event;
+    for (int i = 0; i < ARRIVALS_PER_TURN && mct_next_arrival(&arrival, &attempt->routes); i++) {
+        const uint64_t now = mct_steady_us();
+        if (mctiny_client_receive(&event, client, arrival.bytes, arrival.length, arrival.route,
+                                  now)) {
+            attempt->last_reply_us = now;
+            attempt->stalled = false;
+        }
+    }
+    /* On a fast path, the next query is due by the time that one is sealed. */
+    while (mctiny_client_next_query(&query, &event, client, mct_steady_us())) {
+        attempt->stalled |= query.renew_ports;
+        mct_send_query(&attempt->routes, &query);
+    }
+    mctiny_client_stats(&attempt->stats, client);
+    if (attempt->upload_started_us == 0 && attempt->has_key && attempt->last_reply_us != 0) {
+        attempt->upload_started_us = mct_steady_us();
+    }
+}
+
+static enum mct_client_result fetch_ciphertext(uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
+                                               struct mctiny_client *client,
+                                               const struct one_time_key *key,
+                                               struct attempt *attempt)
+{
+    const uint64_t began = mct_steady_us();
+    uint64_t report_at = attempt->on_progress ? 0 : MCTINY_NEVER;
+    for (uint64_t now = began; now < deadline_of(attempt); now = mct_steady_us()) {
+        if (!attempt->has_key && key->ready) {
+            mctiny_client_set_public_key(client, key->public_key);
+            attempt->has_key = true;
+        }
+        take_turn(client, attempt);
+        if (mctiny_client_ciphertext(ciphertext, client)) {
+            attempt->exchange_us = mct_steady_us() - began;
+            return MCT_CLIENT_DONE;
+        }
+        if (attempt->on_progress && now >= report_at) {
+            attempt->on_progress(attempt);
+            report_at = now + PROGRESS_US;
+        }
+        const uint64_t own =
+            earlier(attempt->has_key ? report_at : now + KEY_POLL_US, deadline_of(attempt));
+        mct_await_arrival(&attempt->routes, earlier(own, mctiny_client_deadline(client)));
+    }
+    return MCT_CLIENT_EXCHANGE_TIMED_OUT;
+}
+
+static enum mct_client_result start_client(struct mctiny_client *client, struct attempt *attempt,
+                                           const struct mctiny_server_key *server_key)
+{
+    const struct mctiny_client_options options = {
+        .mode = attempt->mode,
+        .route_count = attempt->routes.count,
+    };
+    uint8_t seed[MCTINY_SEED_BYTES];
+    if (!mct_random_seed(seed)) {
+        return MCT_CLIENT_NO_RANDOMNESS;
+    }
+    enum mctiny_status status = mctiny_client_start(client, server_key, &options, seed);
+    WIPE(seed);
+    if (status == MCTINY_OK && attempt->client_key) {
+        status = mctiny_client_use_key(client, attempt->client_key);
+    }
+    return result_of(status, attempt);
+}
+
+static enum mct_client_result agree(struct mctiny_session *session, struct mctiny_client *client,
+                                    struct one_time_key *key, struct attempt *attempt,
+                                    const struct mctiny_server_key *server_key)
+{
+    if (!mct_random_seed(key->seed)) {
+        return MCT_CLIENT_NO_RANDOMNESS;
+    }
+    if (!mct_thread_start(&key->thread, generate, key)) {
+        return MCT_CLIENT_NO_MEMORY;
+    }
+    uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES];
+    enum mct_client_result result = start_client(client, attempt, server_key);
+    if (result == MCT_CLIENT_DONE) {
+        result = fetch_ciphertext(ciphertext, client, key, attempt);
+    }
+    mct_thread_join(&key->thread);
+    if (result != MCT_CLIENT_DONE) {
+        return result;
+    }
+    uint8_t decapsulated[MCTINY_KEY_BYTES];
+    mctiny_decapsulate(decapsulated, ciphertext, key->secret_key);
+    const enum mctiny_status status = mctiny_client_finish(session, client, decapsulated);
+    WIPE(decapsulated);
+    attempt->keygen_us = key->elapsed_us;
+    attempt->total_us = mct_steady_us() - attempt->started_us;
+    return result_of(status, attempt);
+}
+
+enum mct_client_result mct_run_exchange(struct mctiny_session *session, struct attempt *attempt,
+                                        const struct mctiny_server_key *server_key)
+{
+    struct mctiny_client *client = malloc(mctiny_client_bytes());
+    struct one_time_key key = {
+        .public_key = malloc(MCTINY_PUBLIC_KEY_BYTES),
+        .secret_key = malloc(mctiny_one_time_secret_key_bytes()),
+        .workspace = malloc(mctiny_keygen_workspace_bytes()),
+    };
+    const enum mct_client_result result =
+        client && key.public_key && key.secret_key && key.workspace
+            ? agree(session, client, &key, attempt, server_key)
+            : MCT_CLIENT_NO_MEMORY;
+    WIPE(key.seed);
+    wipe_and_free(key.secret_key, mctiny_one_time_secret_key_bytes());
+    wipe_and_free(client, mctiny_client_bytes());
+    free(key.workspace);
+    free(key.public_key);
+    return result;
+}
+
+/* ---- A request ---- */
+
+static bool take_reply(struct mctiny_reply *reply, struct mctiny_session *session,
+                       struct routes *routes)
+{
+    struct arrival arrival;
+    for (int i = 0; i < ARRIVALS_PER_TURN && mct_next_arrival(&arrival, routes); i++) {
+        if (mctiny_session_receive(reply, session, arrival.bytes, arrival.length, arrival.route,
+                                   mct_steady_us())) {
+            return true;
+        }
+    }
+    return false;
+}
+
+enum mct_client_result mct_run_request(struct mctiny_reply *reply, struct mctiny_session *session,
+                                       struct attempt *attempt, const uint8_t *payload,
+                                       size_t length)
+{
+    struct routes *routes = &attempt->routes;
+    uint32_t slot = 0;
+    const enum mctiny_status status = mctiny_session_submit(&slot, session, payload, length);
+    if (status != MCTINY_OK) {
+        return result_of(status, attempt);
+    }
+    for (uint64_t now = mct_steady_us(); now < deadline_of(attempt); now = mct_steady_us()) {
+        struct mctiny_datagram query;
+        while (mctiny_session_next_query(&query, session, now)) {
+            mct_send_query(routes, &query);
+        }
+        mct_await_arrival(routes, earlier(mctiny_session_deadline(session), deadline_of(attempt)));
+        if (take_reply(reply, session, routes)) {
+            return result_of(reply->status, attempt);
+        }
+    }
+    return MCT_CLIENT_REQUEST_TIMED_OUT;
+}

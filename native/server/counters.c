@@ -1,0 +1,20 @@
+#include "server/counters.h"
+
+const struct mct_counter_label MCT_COUNTER_LABELS[MCT_COUNTERS] = {
+    {MCTINY_ANSWERED_PHASE_0, true, "0"},
+    {MCTINY_ANSWERED_PHASE_1, true, "1"},
+    {MCTINY_ANSWERED_PHASE_2, true, "2"},
+    {MCTINY_ANSWERED_PHASE_3, true, "3"},
+    {MCTINY_ANSWERED_HYBRID_STEP, true, "hybrid"},
+    {MCTINY_ACCEPTED_REQUEST, true, "request"},
+    {MCTINY_ANSWERED_PING, true, "ping"},
+    {MCTINY_DROPPED_MALFORMED, false, "malformed"},
+    {MCTINY_DROPPED_UNKNOWN_IDENTITY, false, "unknown_identity"},
+    {MCTINY_DROPPED_BAD_COOKIE, false, "bad_cookie"},
+    {MCTINY_DROPPED_BAD_AUTHENTICATOR, false, "bad_authenticator"},
+    {MCTINY_DROPPED_NOT_HYBRID, false, "not_hybrid"},
+    {MCT_DROPPED_OVERLOAD, false, "overload"},
+    {MCT_DROPPED_UNSENDABLE, false, "unsendable"},
+};
+
+_Static_assert(MCT_COUNTERS == 14, "every counter has a label");

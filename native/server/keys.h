@@ -1,0 +1,100 @@
+/*
+ * The keys of every server: where they come from, which it keeps when the disk fails, and what it
+ * warns of. It reads no clock and starts no thread, so WASM runs it too.
+ */
+#ifndef MCT_KEYS_H
+#define MCT_KEYS_H
+
+#include "server/notes.h"
+
+/* Often enough that a change on disk is in use within a second. */
+enum { MCT_REFRESH_MS = 250 };
+
+struct mct_key_settings {
+    const char *directory; /* NULL if the identities come from mct_supply_identities() */
+    bool is_supplied;      /* the cookie keys come from mct_supply_schedule() */
+    bool runs_once;        /* so its cookie keys must die with it, whatever the directory says */
+    bool require_hybrid;
+    struct mct_notes notes;
+};
+
+/* What the program that embeds a server may borrow. Secret. */
+struct mct_key_view {
+    struct ticket_keys tickets;
+    struct mct_schedule schedule;
+};
+
+/* Secret. */
+struct mct_keys {
+    struct mct_key_settings settings;
+    struct mct_identity_set identities;
+    struct mct_key_policy policy;
+    struct mct_schedule schedule;
+    struct mctiny_ring ring;
+    uint64_t index;          /* of the latest key; 0 before the first refresh */
+    int64_t clock_offset_ms; /* from the steady clock to the schedule's */
+    int64_t latest_since_ms;
+    uint32_t age_ms;
+    uint32_t ring_changes;
+    uint32_t ring_failures; /* in a row */
+    uint32_t identity_failures;
+    bool clock_jumped;
+    bool unusable; /* by any client, for want of a hybrid identity */
+};
+
+/* What may be shown. */
+struct mct_key_status {
+    uint32_t identities;
+    uint32_t age_ms;
+    uint32_t minute;
+    enum mct_key_mode mode; /* the directory's */
+    uint8_t present;
+    bool healthy;  /* the last reread, and any write, succeeded */
+    bool is_stuck; /* a refresh hangs, so the server answers nothing */
+};
+
+/*
+ * Reads the identities into `room`, which has space for MCT_MAX_IDENTITIES. It writes nothing.
+ * Whatever the result, close the keys afterwards.
+ */
+MCTINY_MUST_CHECK bool mct_open_keys(struct mct_keys *keys, const struct mct_key_settings *settings,
+                                     struct mctiny_identity *room);
+
+/* Whether each secret key belongs to its public file. */
+MCTINY_MUST_CHECK bool mct_check_keys(const struct mct_keys *keys,
+                                      struct mct_public_key_buffer *buffer);
+
+bool mct_has_hybrid_identity(const struct mct_keys *keys);
+
+/*
+ * Rereads any directory, makes the keys that are due and erases the old. `wall_ms` is the time of
+ * day, and `steady_ms` a clock that never jumps and counts suspension. Trouble with the disk is
+ * false at the first call, and later only a warning.
+ */
+MCTINY_MUST_CHECK bool mct_refresh_keys(struct mct_keys *keys, int64_t wall_ms, int64_t steady_ms,
+                                        const uint8_t seed[MCTINY_SEED_BYTES]);
+
+/* For a server without a directory. False, with no change, if there are too many. */
+MCTINY_MUST_CHECK bool mct_supply_identities(struct mct_keys *keys,
+                                             const struct mctiny_identity *identities,
+                                             size_t count);
+
+/* Replaces the cookie keys and their clock, from the next refresh on. */
+void mct_supply_schedule(struct mct_keys *keys, const struct mct_schedule *schedule, int64_t now_ms,
+                         int64_t steady_ms);
+
+/* Grows whenever the ring or the identities change. */
+uint32_t mct_key_version(const struct mct_keys *keys);
+
+struct mct_key_status mct_key_status(const struct mct_keys *keys);
+
+void mct_view_keys(struct mct_key_view *view, const struct mct_keys *keys);
+
+/* Restarts a responder on these keys. With an empty ring, it answers nothing. */
+void mct_key_responder(struct mctiny_responder *responder, const struct mctiny_ring *ring,
+                       const struct mct_key_settings *settings,
+                       const uint8_t seed[MCTINY_SEED_BYTES]);
+
+void mct_close_keys(struct mct_keys *keys);
+
+#endif

@@ -1,0 +1,174 @@
+#include "server/service.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "crypto/secrets.h"
+#include "server/worker.h"
+
+enum {
+    /* Each is about what a socket's buffer would hold. */
+    WAITING_REQUESTS = 1024,
+    WAITING_PACKETS = 2048,
+    WAITING_NOTES = 16,
+    NAP_MS = 25,
+};
+
+static void wake(const struct mct_service *service)
+{
+    service->settings.wake(service->settings.context);
+}
+
+static void hear(void *context, enum mct_note_kind kind, const char *message)
+{
+    struct mct_service *service = context;
+    struct mct_note note = {.kind = (uint8_t)kind};
+    snprintf(note.message, sizeof note.message, "%s", message);
+    mct_post(&service->notes, &note);
+    wake(service);
+}
+
+static bool take_request(void *context, struct mctiny_request *request, struct mct_packet *packet)
+{
+    struct mct_service *service = context;
+    struct mct_waiting_request waiting = {packet->origin, *request};
+    const bool taken = mct_post(&service->requests, &waiting);
+    service->has_news = true;
+    WIPE(waiting);
+    WIPE(*request);
+    return taken;
+}
+
+static void end_batch(void *context)
+{
+    struct mct_service *service = context;
+    if (atomic_exchange(&service->has_news, false)) {
+        wake(service);
+    }
+}
+
+/* ---- The program's channels, as a worker's port ---- */
+
+static size_t receive_queries(struct mct_port *port, struct mct_packet packets[MCT_BATCH_PACKETS])
+{
+    struct mct_service *service = port->context;
+    return mct_collect(packets, MCT_BATCH_PACKETS * sizeof *packets, &service->queries);
+}
+
+static size_t send_replies(struct mct_port *port, struct mct_packet *packets, size_t count)
+{
+    struct mct_service *service = port->context;
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++) {
+        failed += packets[i].length > 0 && !mct_post(&service->replies, &packets[i]);
+    }
+    service->has_news = true;
+    return failed;
+}
+
+static void wait_for_queries(struct mct_port *port, uint32_t timeout_ms)
+{
+    struct mct_service *service = port->context;
+    mct_await_mail(&service->queries, timeout_ms);
+}
+
+/* ---- The keeper's thread ---- */
+
+static bool check_keys(const struct mct_keys *keys)
+{
+    struct mct_public_key_buffer *buffer = malloc(sizeof *buffer);
+    const bool sound = buffer ? mct_check_keys(keys, buffer)
+                              : mct_tell(&keys->settings.notes, MCT_NOTE_MEMORY_FAILED,
+                                         "there is not enough memory");
+    free(buffer);
+    return sound;
+}
+
+static bool listen_for_packets(struct mct_service *service)
+{
+    const struct mct_service_settings *settings = &service->settings;
+    const char *cause = NULL;
+    if (mct_resolve(&service->address, 1, settings->host, settings->port, &cause) > 0) {
+        service->socket = mct_udp_listen(&service->address, settings->shares_port);
+        cause = mct_net_error();
+    }
+    return service->socket != MCT_NO_SOCKET
+               ? mct_start_worker(&service->server, mct_socket_port(service->socket, true))
+               : mct_tell(&settings->keys.notes, MCT_NOTE_LISTEN_FAILED, "%s", cause);
+}
+
+static bool start(struct mct_service *service)
+{
+    const struct mct_service_settings *settings = &service->settings;
+    struct mct_server *server = &service->server;
+    const struct mct_request_handler handler = {take_request, end_batch, service};
+    const struct mct_port channels = {receive_queries, send_replies, wait_for_queries,
+                                      .context = service};
+    return mct_open_server(server, &settings->keys, &handler) && check_keys(&server->keys) &&
+           mct_keep_keys(server) && (settings->host[0] == '\0' || listen_for_packets(service)) &&
+           (!settings->has_channels || mct_start_worker(server, channels));
+}
+
+static void keep(void *argument)
+{
+    struct mct_service *service = argument;
+    struct mct_server *server = &service->server;
+    bool good = start(service);
+    if (good) {
+        service->phase = MCT_SERVICE_RUNNING;
+        wake(service);
+    }
+    for (uint32_t naps = 1; good && !server->stopping; naps++) {
+        mct_sleep_ms(NAP_MS);
+        if (naps % (MCT_REFRESH_MS / NAP_MS) == 0) {
+            good = mct_keep_keys(server);
+        }
+    }
+    mct_stop_workers(server);
+    mct_wipe_stack();
+    service->phase = MCT_SERVICE_ENDED;
+    wake(service);
+}
+
+static void release(struct mct_service *service)
+{
+    mct_close_mailbox(&service->notes);
+    mct_close_mailbox(&service->requests);
+    mct_close_mailbox(&service->queries);
+    mct_close_mailbox(&service->replies);
+    free(service);
+}
+
+struct mct_service *mct_start_service(const struct mct_service_settings *settings)
+{
+    struct mct_service *service = calloc(1, sizeof *service);
+    if (!service) {
+        return NULL;
+    }
+    service->settings = *settings;
+    service->settings.keys.directory = settings->directory[0] ? service->settings.directory : NULL;
+    service->settings.keys.notes = (struct mct_notes){hear, service};
+    service->socket = MCT_NO_SOCKET;
+    service->offload = true;
+
+    const size_t packets = settings->has_channels ? WAITING_PACKETS : 1;
+    bool good = mct_open_mailbox(&service->notes, sizeof(struct mct_note), WAITING_NOTES);
+    good &=
+        mct_open_mailbox(&service->requests, sizeof(struct mct_waiting_request), WAITING_REQUESTS);
+    good &= mct_open_mailbox(&service->queries, sizeof(struct mct_packet), packets);
+    good &= mct_open_mailbox(&service->replies, sizeof(struct mct_packet), packets);
+    if (!good || !mct_thread_start(&service->keeper, keep, service)) {
+        release(service);
+        return NULL;
+    }
+    return service;
+}
+
+void mct_close_service(struct mct_service *service)
+{
+    service->server.stopping = true;
+    mct_thread_join(&service->keeper);
+    mct_close_server(&service->server);
+    mct_close(service->socket);
+    release(service);
+}
