@@ -8,10 +8,10 @@ import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cmakeBuild } from './lib/cmake.mjs';
+import { provideTools } from './lib/debian.mjs';
 import { RELAY } from './lib/go.mjs';
 import { fail, isMain, ROOT, run } from './lib/shell.mjs';
 import { whenStale } from './lib/stamps.mjs';
-import { installSystemPackages } from './lib/tools.mjs';
 
 export const TARGETS = [
   'responder',
@@ -22,11 +22,6 @@ export const TARGETS = [
   'stream',
   'handover',
 ];
-
-export const FUZZ_PACKAGES = {
-  clang: 'clang',
-  'libclang-rt-dev': '/usr/share/doc/libclang-rt-dev',
-};
 
 const FOLDER = join(ROOT, 'build', 'fuzz');
 
@@ -116,7 +111,7 @@ function fuzzRelay(seconds) {
 
 /** @type {(targets: string[], seconds: string) => Promise<void>} */
 async function fuzzCore([...queue], seconds) {
-  installSystemPackages(FUZZ_PACKAGES);
+  provideTools(['clang']);
   await buildFuzzers();
   const work = async () => {
     for (let target = queue.shift(); target; target = queue.shift()) {

@@ -6,7 +6,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join, relative, resolve, sep } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildWithTests } from './build.mjs';
-import { FUZZ_PACKAGES } from './fuzz.mjs';
+import { canUnpackTools, missingTools, provideTools } from './lib/debian.mjs';
 import { fail, ROOT, run, say } from './lib/shell.mjs';
 import { filesUnder } from './lib/stamps.mjs';
 import {
@@ -58,30 +58,31 @@ const LINUX_ONLY = [
   'kem/secrecy.test.mjs',
 ];
 
-/** @type {Record<string, Record<string, string>>} What each area or file needs from Debian. */
+/** @type {Record<string, import('./lib/debian.mjs').ToolName[]>} What each area or file runs. */
+const TOOLS = {
+  browser: ['chromium', 'firefox-esr'],
+  'cli/usage.test.mjs': ['systemd'],
+  'compatibility/interfaces.test.mjs': ['redis'],
+  fuzz: ['clang'],
+  package: ['pkgconf'],
+  redis: ['redis'],
+  runtimes: ['chromium'],
+  soak: ['redis'],
+  tools: ['chromium'],
+  'tunnel/pg-socket.test.mjs': ['postgresql'],
+  'tunnel/roaming.test.mjs': ['iproute2', 'openssh', 'postgresql'],
+  'tunnel/wireguard.test.mjs': ['iproute2', 'iputils', 'wireguard'],
+};
+
+/**
+ * What works only if it is installed. Valgrind, which has no configuration, needs the symbols of the
+ * system's own C library.
+ * @type {Record<string, Record<string, string>>}
+ */
 const PACKAGES = {
-  'kem/secrecy.test.mjs': { valgrind: 'valgrind' },
   'constant-time': { valgrind: 'valgrind' },
-  fuzz: FUZZ_PACKAGES,
-  'cli/usage.test.mjs': { systemd: 'systemd-analyze' },
-  'native-server': { valgrind: 'valgrind' },
-  'compatibility/interfaces.test.mjs': { 'redis-server': 'redis-server' },
-  redis: { 'redis-server': 'redis-server' },
-  soak: { 'redis-server': 'redis-server' },
-  'tunnel/pg-socket.test.mjs': { iproute2: 'ss', postgresql: '/usr/lib/postgresql' },
-  'tunnel/roaming.test.mjs': {
-    iproute2: 'ss',
-    'openssh-client': 'ssh',
-    'openssh-server': '/usr/sbin/sshd',
-    postgresql: '/usr/lib/postgresql',
-  },
-  'tunnel/wireguard.test.mjs': {
-    iproute2: 'ss',
-    'iputils-ping': 'ping',
-    'wireguard-go': 'wireguard-go',
-    'wireguard-tools': 'wg',
-  },
-  package: { pkgconf: 'pkg-config' },
+  'kem/secrecy.test.mjs': { valgrind: 'valgrind' },
+  'native-server/priorities.test.mjs': { valgrind: 'valgrind' },
   platforms: {
     'qemu-user': 'qemu-aarch64',
     'libstdc++6-arm64-cross': '/usr/aarch64-linux-gnu/lib/libstdc++.so.6',
@@ -89,9 +90,6 @@ const PACKAGES = {
     wine64: '/usr/lib/wine/wine64',
     binutils: 'readelf',
   },
-  browser: { chromium: 'chromium', 'firefox-esr': 'firefox-esr' },
-  tools: { chromium: 'chromium' },
-  runtimes: { chromium: 'chromium' },
 };
 
 const tests = join(ROOT, 'tests');
@@ -109,23 +107,31 @@ if (files.length === 0) fail(`no tests in ${chosen.join(', ')}`);
 /** @type {(file: string, name: string) => boolean} */
 const isIn = (file, name) => (file + sep).startsWith(join(tests, name) + sep);
 
+/** @type {<T>(table: Record<string, T>, some: string[]) => T[]} */
+const needsOf = (table, some) =>
+  Object.entries(table).flatMap(([name, need]) =>
+    some.some((file) => isIn(file, name)) ? [need] : [],
+  );
+
 /** @param {string[]} some */
-function packagesFor(some) {
-  const needs = Object.entries(PACKAGES).filter(([name]) => some.some((file) => isIn(file, name)));
-  return Object.fromEntries(needs.flatMap(([, packages]) => Object.entries(packages)));
-}
+const packagesFor = (some) =>
+  Object.fromEntries(needsOf(PACKAGES, some).flatMap((packages) => Object.entries(packages)));
 
 const installable = canInstallSystemPackages();
 
 const canMakeHosts = () =>
-  existsSync('/dev/net/tun') && spawnSync('unshare', ['--net', '--mount', 'true']).status === 0;
+  existsSync('/dev/net/tun') &&
+  spawnSync('unshare', ['--net', '--mount', 'unshare', '--user', 'true']).status === 0;
 
 /** @param {string} file */
 function obstacleTo(file) {
   if (process.platform !== 'linux' && LINUX_ONLY.some((name) => isIn(file, name))) return 'Linux';
   if (NEEDS_HOSTS.some((name) => isIn(file, name)) && !canMakeHosts())
-    return 'root, network namespaces and /dev/net/tun';
-  return installable ? '' : missingSystemPackages(packagesFor([file])).join(', ');
+    return 'root, namespaces and /dev/net/tun';
+  return [
+    ...(canUnpackTools() ? [] : missingTools(needsOf(TOOLS, [file]).flat())),
+    ...(installable ? [] : missingSystemPackages(packagesFor([file]))),
+  ].join(', ');
 }
 
 const runnable = files.filter((file) => !obstacleTo(file));
@@ -146,6 +152,7 @@ function testOn(node, some) {
 }
 
 if (runnable.length > 0) {
+  provideTools(needsOf(TOOLS, runnable).flat());
   installSystemPackages(packagesFor(runnable));
   await buildWithTests();
   const pinned = runnable.filter(

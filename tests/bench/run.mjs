@@ -2,8 +2,8 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { buildWithTests } from '../../scripts/build.mjs';
+import { provideTools } from '../../scripts/lib/debian.mjs';
 import { fail, say } from '../../scripts/lib/shell.mjs';
-import { installSystemPackages } from '../../scripts/lib/tools.mjs';
 
 const GROUPS = [
   'kem',
@@ -27,10 +27,8 @@ const { values, positionals } = parseArgs({
 });
 const groups = positionals.length > 0 ? positionals : GROUPS;
 if (groups.some((group) => !GROUPS.includes(group))) fail(`the groups are ${GROUPS.join(', ')}`);
-if (groups.includes('browser') || groups.includes('page'))
-  installSystemPackages({ chromium: 'chromium' });
-if (groups.includes('fairness') && process.getuid?.() === 0)
-  installSystemPackages({ iproute2: 'tc' });
+if (groups.includes('browser') || groups.includes('page')) provideTools(['chromium']);
+if (groups.includes('fairness') && process.getuid?.() === 0) provideTools(['iproute2']);
 await buildWithTests();
 
 const results = { machine: { cpu: cpus()[0].model, cores: cpus().length, node: process.version } };

@@ -2,14 +2,15 @@
 import assert from 'node:assert/strict';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
+import { which } from '../../scripts/lib/shell.mjs';
 import { CLI, makeIdentity, output, ROOT, temporaryFolder } from '../support/programs.mjs';
 import { makeClientKey } from './client-key.mjs';
 import { createHosts, eventually } from './hosts.mjs';
+import { postgresCommands } from './postgres.mjs';
 
 const HALF_BYTES = 6 << 20;
 const CUT_BYTES = 3 << 20;
@@ -25,33 +26,29 @@ async function startSshd(far) {
   const [hostKey, userKey] = ['host', 'user'].map((name) => join(folder, name));
   for (const path of [hostKey, userKey])
     await output('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', path]);
-  mkdirSync('/run/sshd', { recursive: true });
+  // Its users and its folder in /run exist only in the mount namespace that `ip netns exec` makes.
+  const users = join(folder, 'passwd');
+  writeFileSync(users, `tester:*:0:0::${folder}:/bin/sh\nsshd:*:65534:65534::/:/bin/false\n`);
+  const prepare =
+    'mount --bind "$0" /etc/passwd && mount -t tmpfs -o mode=755 none /run && mkdir /run/sshd';
   const settings = [
     'ListenAddress=127.0.0.1:22',
     `AuthorizedKeysFile=${userKey}.pub`,
-    ...['PidFile=none', 'StrictModes=no', 'UsePAM=yes', 'PermitUserRC=no', 'LogLevel=ERROR'],
+    ...['PidFile=none', 'StrictModes=no', 'PermitUserRC=no', 'LogLevel=ERROR'],
   ];
   const flags = ['-D', '-e', '-f', '/dev/null', '-h', hostKey];
-  far.spawn('/usr/sbin/sshd', ...flags, ...settings.map((each) => `-o${each}`));
+  const sshd = [which('sshd'), ...flags, ...settings.map((each) => `-o${each}`)];
+  far.spawn('sh', '-c', `${prepare} && exec "$@"`, users, ...sshd);
   await eventually('sshd listens', listening(far, 22));
   return userKey;
 }
 
-async function startPostgres(t, far) {
-  const bin = join('/usr/lib/postgresql', readdirSync('/usr/lib/postgresql').at(-1), 'bin');
-  const folder = mkdtempSync(join(tmpdir(), 'mctiny-postgres-'));
-  t.after(() => rmSync(folder, { recursive: true }));
-  chmodSync(folder, 0o777);
-  const asPostgres = (name) => [
-    ...['setpriv', '--reuid=postgres', '--regid=postgres', '--clear-groups', 'env', '-C', folder],
-    ...[join(bin, name), '-D', 'data'],
-  ];
-  await far.output(...asPostgres('initdb'), '--auth=trust', '--no-sync', '--no-locale');
-  const settings = ['-h', '127.0.0.1', '-k', '', '-F', '--log_min_messages=panic'];
-  far.spawn(...asPostgres('postgres'), ...settings);
-  const ready = () => far.run(join(bin, 'pg_isready'), '-h', '127.0.0.1');
+async function startPostgres(far) {
+  const { create, serve } = postgresCommands('-h', '127.0.0.1', '-k', '');
+  await far.output(...create);
+  far.spawn(...serve);
+  const ready = () => far.run('pg_isready', '-h', '127.0.0.1');
   await eventually('PostgreSQL is ready', async () => (await ready()).status === 0);
-  return join(bin, 'psql');
 }
 
 test(
@@ -59,8 +56,12 @@ test(
   { timeout: 300_000 },
   async (t) => {
     const { near, far } = await createHosts(t);
-    const [{ stateDir, publicKeyPath }, { keyPath, clientsPath }, userKey, psqlPath] =
-      await Promise.all([makeIdentity(), makeClientKey(), startSshd(far), startPostgres(t, far)]);
+    const [{ stateDir, publicKeyPath }, { keyPath, clientsPath }, userKey] = await Promise.all([
+      makeIdentity(),
+      makeClientKey(),
+      startSshd(far),
+      startPostgres(far),
+    ]);
 
     /** Resolves to the command that reaches `target`, and to the addresses that its carriers come from. */
     async function tunnel(target, port) {
@@ -98,7 +99,7 @@ test(
       '-i',
       userKey,
       ...sshSettings,
-      'far',
+      'tester@far',
       `tee ${copy}`,
     );
 
@@ -110,7 +111,7 @@ test(
       "SELECT encode(sha256(string_agg(line || E'\\n', '' ORDER BY n)::bytea), 'hex') FROM lines",
     ].flatMap((statement) => ['-c', statement]);
     const psql = near.spawn(
-      psqlPath,
+      'psql',
       '-XqAt',
       `postgres://postgres@127.0.0.1:${port}`,
       ...statements,
