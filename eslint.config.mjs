@@ -3,8 +3,28 @@ import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-/** Imports run one way: desktop, web, lib. Only node/, server/ and cli/ may use Node. */
-const forbid = (...group) => ({ 'no-restricted-imports': ['error', { patterns: [{ group }] }] });
+/** The folders of lib/src. Each imports only from those before it, and that includes types. */
+const PORTABLE = ['shared', 'engine', 'transport', 'stream', 'fetch', 'client'];
+const LAYERS = [...PORTABLE, 'node', 'browser', 'server', 'tunnel', 'cli', 'testing'];
+/** These two sit above the package's main entry, and use it. */
+const APPLICATIONS = ['cli', 'testing'];
+
+const forbid = (...regexes) => ({
+  'no-restricted-imports': ['error', { patterns: regexes.map((regex) => ({ regex })) }],
+});
+
+function layerRules(layer, index) {
+  const isPortable = PORTABLE.includes(layer) || layer === 'browser';
+  const folders = [...LAYERS.slice(index + 1), isPortable ? 'node' : 'browser', 'web', 'desktop'];
+  return {
+    files: [`lib/src/${layer}/**/*.ts`],
+    rules: forbid(
+      `^(\\.\\./)+(${folders.join('|')})/`,
+      ...(isPortable ? ['^node:'] : []),
+      ...(APPLICATIONS.includes(layer) ? [] : ['^(\\.\\./)+index\\.js$']),
+    ),
+  };
+}
 
 export default defineConfig(
   globalIgnores(['tests/compatibility/releases', 'build', '**/dist', 'prebuilds', 'desktop/out']),
@@ -24,10 +44,12 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
-  { files: ['web/**/*.ts'], rules: forbid('**/desktop/**', 'node:*') },
-  { files: ['lib/**/*.ts'], rules: forbid('**/desktop/**', '**/web/**') },
+  LAYERS.map(layerRules),
+  { files: ['web/**/*.ts'], rules: forbid('/desktop/', '/lib/src/(?!visualiser)', '^node:') },
+  { files: ['desktop/**/*.ts'], rules: forbid('/lib/src/', '/dist/') },
   {
-    files: ['lib/src/{browser,client,engine,fetch,transport}/*.ts', 'lib/src/!(index).ts'],
-    rules: forbid('**/desktop/**', '**/web/**', 'node:*', '**/node/*', '**/server/*', '**/cli/*'),
+    files: ['tests/**/*.mjs'],
+    ignores: ['tests/support/internals.mjs'],
+    rules: forbid('/dist/node/'),
   },
 );

@@ -1,13 +1,14 @@
 // `mctiny` in Node. browser/index.ts exports the same names, and these types serve both.
 import './node/surroundings.js';
 import { createApi } from './client/api.js';
-import type { Client, ClientOptions } from './client/client-types.js';
+import type { Client, ClientOptions } from './client/types.js';
 import { keyFiles } from './node/key-files.js';
 import { nodePlatform } from './node/platform.js';
-import type * as Types from './types.js';
+import type { Mode, Step } from './shared/types.js';
+import type * as Types from './client/types.js';
 
 export type { Client, ClientOptions };
-export { type ErrorCode, McTinyError } from './errors.js';
+export { type ErrorCode, McTinyError } from './shared/errors.js';
 export { normalizeAddress } from './transport/address.js';
 export type { SocketOptions, Stream, StreamOptions, StreamSocket } from './stream/types.js';
 export type {
@@ -15,23 +16,25 @@ export type {
   ClientKey,
   ClientKeySource,
   ConnectOptions,
-  EngineName,
-  ExportKey,
-  Impairment,
   KeyPoolOptions,
   LoadServerKeyOptions,
-  Mode,
   PacketEvent,
-  PacketLayout,
   Progress,
   RequestOptions,
   ServerKey,
   ServerKeySource,
   Session,
   Stats,
+} from './client/types.js';
+export type {
+  EngineName,
+  ExportKey,
+  Impairment,
+  Mode,
+  PacketLayout,
   Step,
   TransportName,
-} from './types.js';
+} from './shared/types.js';
 
 const api = createApi(nodePlatform, keyFiles);
 
@@ -59,10 +62,8 @@ export const loadClientKey: (source: Types.ClientKeySource) => Promise<Types.Cli
   api.loadClientKey;
 
 /** Describes the packets of an exchange, indexed as in `PacketEvent.step`. */
-export const describeSteps: (
-  mode?: Types.Mode,
-  options?: { clientKey?: boolean },
-) => Promise<Types.Step[]> = api.describeSteps;
+export const describeSteps: (mode?: Mode, options?: { clientKey?: boolean }) => Promise<Step[]> =
+  api.describeSteps;
 
 /** Makes one-time keys in advance, off the main thread. */
 export const KeyPool: new (options?: Types.KeyPoolOptions) => Types.KeyPool = api.KeyPool;

@@ -1,5 +1,5 @@
 // The types of `mctiny/visualiser`, whose code is in web/src/visualiser.
-import type { Progress } from './types.js';
+import type { Progress } from './client/types.js';
 
 export interface Visualiser {
   /** Pass it as the `onProgress` option. A new exchange replaces the one on show. */

@@ -4,7 +4,7 @@ import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Gate } from '../../dist/node/server/gate.js';
+import { Gate } from '../support/internals.mjs';
 import { temporaryFolder } from '../support/programs.mjs';
 
 const CLIENTS = 100_000;

@@ -2,9 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Core } from '../../dist/node/engine/core.js';
-import { generateKeyPair } from '../../dist/node/engine/operations/keys.js';
-import { loadWasmEngine } from '../../dist/node/node/engines.js';
+import { Core, generateKeyPair, loadWasmEngine } from '../support/internals.mjs';
 import { ROOT } from '../../scripts/lib/shell.mjs';
 import { binary, output, start, temporaryFolder } from '../support/programs.mjs';
 import { inTurn, releaseRoot } from '../support/release.mjs';

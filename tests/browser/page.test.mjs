@@ -1,7 +1,7 @@
 // The demo page in Chromium, against the real relay and C server.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { serveDemoPage } from '../../dist/node/cli/demo-page.js';
+import { serveDemoPage } from '../support/internals.mjs';
 import { startRelay, startServer } from '../support/programs.mjs';
 import { assertOnScreen, smallestText } from '../support/layout.mjs';
 import { launchChromium, newPage, recover, startBackend } from './support.mjs';

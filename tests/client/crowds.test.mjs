@@ -4,7 +4,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { after, test } from 'node:test';
 import { connect, KeyPool, loadServerKey } from 'mctiny';
-import { loadCore } from '../../dist/node/node/engines.js';
+import { loadCore } from '../support/internals.mjs';
 import { makeIdentity, output, ROOT, startServer } from '../support/programs.mjs';
 
 const { stateDir, publicKeyPath } = await makeIdentity();

@@ -1,9 +1,26 @@
 // One stream from its opening to its end, frame by frame. The client's frames follow from its
 // session, its seed and the server's frames, so every release must make the same ones.
-import { Core } from '../../dist/node/engine/core.js';
-import { readClientKey } from '../../dist/node/engine/operations/keys.js';
-import { sessionResume } from '../../dist/node/engine/operations/session.js';
-import * as operations from '../../dist/node/engine/operations/stream.js';
+import {
+  consumeAcceptance,
+  consumeChallenge,
+  consumeClaim,
+  consumeGrant,
+  consumeOpening,
+  consumeRecord,
+  Core,
+  createAcceptance,
+  createChallenge,
+  createClaim,
+  createControlRecord,
+  createDataRecord,
+  createGrant,
+  createOpening,
+  createReattachment,
+  createRefusal,
+  readClientKey,
+  sessionResume,
+  streamTake,
+} from '../support/internals.mjs';
 import { seedFrom } from '../support/network.mjs';
 import { sealSaved } from '../support/saved-session.mjs';
 import { fields } from '../support/specification.mjs';
@@ -50,16 +67,16 @@ export function resume(core, saved, { fingerprint, clientKey }) {
 /** The records of either end. */
 function recordsOf(core, stream) {
   return {
-    control: (status, now = 0) => operations.createControlRecord(core, stream, status, now),
+    control: (status, now = 0) => createControlRecord(core, stream, status, now),
     data(text, now = 0) {
       const frame = Buffer.alloc(core.sizes.recordOverhead + text.length);
-      operations.createDataRecord(core, frame, stream, Buffer.from(text), now);
+      createDataRecord(core, frame, stream, Buffer.from(text), now);
       return frame;
     },
     read(frame) {
-      const content = operations.consumeRecord(core, stream, frame);
+      const content = consumeRecord(core, stream, frame);
       if (typeof content === 'string') return content;
-      operations.streamTake(core, stream, content.length);
+      streamTake(core, stream, content.length);
       return Buffer.from(content).toString();
     },
   };
@@ -71,20 +88,20 @@ export function converse({ engine }, session, ask) {
   const stream = engine.allocate(core.sizes.stream);
   const { control, data, read } = recordsOf(core, stream);
 
-  const opening = operations.createOpening(core, session);
+  const opening = createOpening(core, session);
   const acceptance = ask('opening', opening.frame);
-  const outcome = operations.consumeAcceptance(core, stream, opening, acceptance, 0);
+  const outcome = consumeAcceptance(core, stream, opening, acceptance, 0);
   if (typeof outcome === 'string') throw new Error(`the acceptance gives ${outcome}`);
   const heard = [
     read(ask('first record', control('OK'))),
     read(ask('rekeying', data('a new key follows', A_MINUTE_LATER))),
   ];
-  const asked = ask('reattachment', operations.createReattachment(core, stream));
-  const challenge = operations.consumeChallenge(core, asked);
-  const grant = ask('claim', operations.createClaim(core, stream, challenge));
+  const asked = ask('reattachment', createReattachment(core, stream));
+  const challenge = consumeChallenge(core, asked);
+  const grant = ask('claim', createClaim(core, stream, challenge));
   return [
     ...heard,
-    operations.consumeGrant(core, stream, challenge, grant),
+    consumeGrant(core, stream, challenge, grant),
     read(ask('data', data('on another carrier', A_MINUTE_LATER))),
     read(ask('close', control('CLOSE', A_MINUTE_LATER))),
     read(ask('acknowledgement', control('OK', A_MINUTE_LATER))),
@@ -95,18 +112,18 @@ export function converse({ engine }, session, ask) {
 export function answering(core, ring) {
   const stream = core.engine.allocate(core.sizes.stream);
   const { control, data, read } = recordsOf(core, stream);
-  const { frame: challengeFrame, challenge } = operations.createChallenge(core);
+  const { frame: challengeFrame, challenge } = createChallenge(core);
   const turns = {
     opening(frame) {
-      const offer = operations.consumeOpening(core, frame, ring);
-      return operations.createAcceptance(core, stream, offer, undefined, 0);
+      const offer = consumeOpening(core, frame, ring);
+      return createAcceptance(core, stream, offer, undefined, 0);
     },
     'first record': (frame) => data(`heard: ${read(frame)}`),
     rekeying: (frame) => data(`heard: ${read(frame)}`, A_MINUTE_LATER),
     reattachment: () => challengeFrame,
     claim(frame) {
-      operations.consumeClaim(core, stream, challenge, frame);
-      return operations.createGrant(core, stream, challenge);
+      consumeClaim(core, stream, challenge, frame);
+      return createGrant(core, stream, challenge);
     },
     data: (frame) => (read(frame), control('DRAINING', A_MINUTE_LATER)),
     close: (frame) => (read(frame), control('CLOSE', A_MINUTE_LATER)),
@@ -116,4 +133,4 @@ export function answering(core, ring) {
 }
 
 /** The number that stands for a fault, in every kind of frame. */
-export const statusOf = (core, reason) => operations.createRefusal(core, reason).at(-1);
+export const statusOf = (core, reason) => createRefusal(core, reason).at(-1);

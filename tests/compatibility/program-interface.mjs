@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { exportIdentity, redisCookieKeys, serve } from '../../dist/node/server/index.js';
+import { exportIdentity, redisCookieKeys, serve } from 'mctiny/server';
 import { startRedis } from '../redis/redis-servers.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { binary, CLI, makeIdentity, output, start, startRelay } from '../support/programs.mjs';

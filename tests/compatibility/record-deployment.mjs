@@ -1,8 +1,7 @@
 // What a service without files and its client leave behind. deployment.test.mjs reads it.
-import { createClient } from '../../dist/node/index.js';
-import { loadCore } from '../../dist/node/node/engines.js';
-import { exportIdentity, serve } from '../../dist/node/server/index.js';
-import { Responder } from '../../dist/node/server/responder.js';
+import { createClient } from 'mctiny';
+import { loadCore, Responder } from '../support/internals.mjs';
+import { exportIdentity, serve } from 'mctiny/server';
 import { answering, converse, resume, statusOf } from './conversation.mjs';
 import { base64 } from './releases.mjs';
 

@@ -4,7 +4,7 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { connect, describeSteps, generateClientKey, loadServerKey } from '../../dist/node/index.js';
+import { connect, describeSteps, generateClientKey, loadServerKey } from 'mctiny';
 import { makeIdentity, ROOT, rotate, startServer } from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
 import { freezeHeader } from './c-interface.mjs';

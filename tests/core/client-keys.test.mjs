@@ -1,7 +1,7 @@
 // Client keys against independent code, the documented vectors, and networks and servers that misbehave.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { generateClientKey, writeClientKey } from '../../dist/node/engine/operations/keys.js';
+import { generateClientKey, writeClientKey } from '../support/internals.mjs';
 import { hash } from '../peer/secretbox.mjs';
 import * as keySpec from '../support/client-key-specification.mjs';
 import * as spec from '../support/specification.mjs';

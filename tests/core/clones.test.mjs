@@ -1,8 +1,14 @@
 // Clones of a process, as from a snapshot, draw the same seeds from any generator that they hold.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import * as operations from '../../dist/node/engine/operations/stream.js';
-import { loadCore } from '../../dist/node/node/engines.js';
+import {
+  consumeAcceptance,
+  consumeOpening,
+  createAcceptance,
+  createDataRecord,
+  createOpening,
+  loadCore,
+} from '../support/internals.mjs';
 import { ENGINES, MINUTE, seedFrom, World } from '../support/virtual.mjs';
 import { nonceOf } from '../support/specification.mjs';
 import { VirtualSession } from '../support/virtual-session.mjs';
@@ -37,14 +43,14 @@ for (const engine of ENGINES) {
 
   test(`${engine}: clones that make one opening encrypt their streams under different keys`, () => {
     const frames = TEXTS.map((text, i) => {
-      const opening = operations.createOpening(core, cloneOfSession());
+      const opening = createOpening(core, cloneOfSession());
       const [client, server] = [newStream(), newStream()];
       core.seed = () => seedFrom(`server ${i}`);
-      const offer = operations.consumeOpening(core, opening.frame, world.responder.view());
-      const acceptance = operations.createAcceptance(core, server, offer, undefined, 0);
-      operations.consumeAcceptance(core, client, opening, acceptance, 0);
+      const offer = consumeOpening(core, opening.frame, world.responder.view());
+      const acceptance = createAcceptance(core, server, offer, undefined, 0);
+      consumeAcceptance(core, client, opening, acceptance, 0);
       const frame = Buffer.alloc(core.sizes.recordOverhead + text.length);
-      assert.ok(operations.createDataRecord(core, frame, client, text, 0));
+      assert.ok(createDataRecord(core, frame, client, text, 0));
       return frame;
     });
     assert.ok(!Buffer.from(xor(frames)).includes(xor(TEXTS)));

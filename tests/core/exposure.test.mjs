@@ -1,9 +1,9 @@
 // What docs/security.md admits that an observer sees, and that a thief of the identity learns.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { connect, loadServerKey } from '../../dist/node/index.js';
-import { generateClientKey } from '../../dist/node/engine/operations/keys.js';
-import { serve } from '../../dist/node/server/index.js';
+import { connect, loadServerKey } from 'mctiny';
+import { generateClientKey } from '../support/internals.mjs';
+import { serve } from 'mctiny/server';
 import { bit, confirm, flip, N, parity, ROW_BYTES, ROWS, sliceBits } from '../peer/mceliece.mjs';
 import { hash } from '../peer/secretbox.mjs';
 import * as keySpec from '../support/client-key-specification.mjs';

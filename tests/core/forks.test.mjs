@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { ml_kem768 } from '@noble/post-quantum/ml-kem.js';
-import { generateClientKey } from '../../dist/node/engine/operations/keys.js';
+import { generateClientKey } from '../support/internals.mjs';
 import { hash } from '../peer/secretbox.mjs';
 import * as keySpec from '../support/client-key-specification.mjs';
 import { HandmadeClient } from '../support/handmade-client.mjs';

@@ -1,7 +1,7 @@
 // The core against independent code (@noble/post-quantum, Node's crypto) and the documented vectors.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Peer } from '../../dist/node/engine/peer.js';
+import { Peer } from '../support/internals.mjs';
 import { hash } from '../peer/secretbox.mjs';
 import * as spec from '../support/specification.mjs';
 import { documentedVectors, inHex } from '../support/vectors.mjs';

@@ -1,7 +1,7 @@
 // A later exchange that starts from what an earlier one learnt. Times are virtual.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { clientRecallPath, clientRememberPath } from '../../dist/node/engine/operations/client.js';
+import { clientRecallPath, clientRememberPath } from '../support/internals.mjs';
 import { VirtualClient, World } from '../support/virtual.mjs';
 
 const world = await World.create();

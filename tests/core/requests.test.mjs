@@ -1,7 +1,7 @@
 // Requests on the virtual network. Times are virtual, so they are the same on every machine.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { sessionPing } from '../../dist/node/engine/operations/session.js';
+import { sessionPing } from '../support/internals.mjs';
 import { Network, seededRandom, sendingMs } from '../support/network.mjs';
 import { MINUTE, World } from '../support/virtual.mjs';
 import {

@@ -1,12 +1,12 @@
 // A saved session, against its specification.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { generateClientKey } from '../../dist/node/engine/operations/keys.js';
 import {
+  generateClientKey,
   sessionKeyAndTicket,
   sessionResume,
   sessionSave,
-} from '../../dist/node/engine/operations/session.js';
+} from '../support/internals.mjs';
 import { openSaved, sealSaved } from '../support/saved-session.mjs';
 import { ENGINES, seedFrom, World } from '../support/virtual.mjs';
 

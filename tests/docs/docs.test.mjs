@@ -138,7 +138,7 @@ test('docs/api.md names every export, member and error code', () => {
       .filter((name) => !name.startsWith('__') && `${symbol.name}.${name}` !== 'McTinyError.name')
       .map((name) => [symbol.name, name]);
   });
-  const codes = read('dist/node/errors.d.ts').match(/(?<=')[A-Z_]+(?=')/g);
+  const codes = read('dist/node/shared/errors.d.ts').match(/(?<=')[A-Z_]+(?=')/g);
   const wanted = [
     ...exported.map(({ name }) => [name]),
     ...members,

@@ -4,10 +4,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { MessageChannel } from 'node:worker_threads';
-import { McTinyError } from '../../dist/node/errors.js';
-import { loadCore } from '../../dist/node/node/engines.js';
-import { portOf } from '../../dist/node/node/workers.js';
-import { Rpc } from '../../dist/node/rpc.js';
+import { McTinyError } from 'mctiny';
+import { loadCore, portOf, Rpc } from '../support/internals.mjs';
 import { ROOT } from '../support/programs.mjs';
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');

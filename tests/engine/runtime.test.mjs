@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { connect, KeyPool, loadServerKey } from 'mctiny';
 import { openTicket } from 'mctiny/server';
-import { loadCore } from '../../dist/node/node/engines.js';
+import { loadCore } from '../support/internals.mjs';
 import { assertNotLogged } from '../support/logs.mjs';
 import { makeIdentity, output, ROOT, startServer } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';

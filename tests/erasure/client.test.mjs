@@ -1,7 +1,7 @@
 // A client keeps only the session's keys once it has them, and nothing after it ends.
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { loadCore } from '../../dist/node/node/engines.js';
+import { loadCore } from '../support/internals.mjs';
 import { binary, makeIdentity, startServer } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 import { assertFreeOf, assertHolds, eventually, onLinux } from './search.mjs';

@@ -1,7 +1,7 @@
 // Works out, from outside a process, the secrets that it has handled.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { generateKeyPair } from '../../dist/node/engine/operations/keys.js';
+import { generateKeyPair } from '../support/internals.mjs';
 import { confirm } from '../peer/mceliece.mjs';
 import { openProxy } from '../support/proxy.mjs';
 import * as specification from '../support/specification.mjs';

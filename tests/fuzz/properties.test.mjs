@@ -1,20 +1,18 @@
 // What holds of a client and of a session in any weather. SEEDS=1000 tries more than CI does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { LoadedKey } from '../../dist/node/client/server-key.js';
-import { MODES } from '../../dist/node/engine/core.js';
 import {
   clientReceiveReplies,
   clientSetPublicKey,
   clientStart,
   clientStats,
-} from '../../dist/node/engine/operations/client.js';
-import {
+  LoadedKey,
+  MODES,
   sessionCancel,
   sessionNextQueries,
   sessionReceive,
   sessionSubmit,
-} from '../../dist/node/engine/operations/session.js';
+} from '../support/internals.mjs';
 import { seedFrom, VirtualClient, World } from '../support/virtual.mjs';
 import { Weather } from './weather.mjs';
 

@@ -1,9 +1,9 @@
 // Runs the programs that speak the protocol of shell.h.
 import { execFileSync, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { decapsulate, generateKeyPair, loadCore } from '../support/internals.mjs';
 import { binary, ROOT } from '../support/programs.mjs';
 
 export const built = (path) => join(ROOT, 'build', path);
@@ -54,9 +54,7 @@ export async function withProgram([file, ...args], use) {
 
 /** The KEM as the package ships it, in the engine 'native' or 'wasm'. */
 export async function shippedKem(engine) {
-  const require = createRequire(import.meta.url);
-  const { decapsulate, generateKeyPair } = require('../../dist/node/engine/operations/keys.js');
-  const core = await require('../../dist/node/node/engines.js').loadCore(engine);
+  const core = await loadCore(engine);
   return {
     generate: (seed) => core.run(generateKeyPair(core, seed)),
     decapsulate: (ciphertext, secretKey) =>

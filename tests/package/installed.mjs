@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { dirname, join } from 'node:path';
-import { openTicket } from '../../dist/node/server/index.js';
+import { openTicket } from 'mctiny/server';
 import { filesUnder } from '../../scripts/lib/stamps.mjs';
 import { output, ROOT, start, temporaryFolder } from '../support/programs.mjs';
 

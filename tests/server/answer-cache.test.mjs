@@ -2,8 +2,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
-import { REFUSALS } from '../../dist/node/engine/operations/responder.js';
-import { AnswerCache } from '../../dist/node/server/answer-cache.js';
+import { AnswerCache, REFUSALS } from '../support/internals.mjs';
 
 const newId = () => [...new Uint32Array(new Uint8Array(randomBytes(16)).buffer)];
 

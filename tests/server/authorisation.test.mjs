@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { openTicket, serve } from 'mctiny/server';
-import { Gate } from '../../dist/node/server/gate.js';
+import { Gate } from '../support/internals.mjs';
 import { binary, makeIdentity, run, temporaryFolder } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';

@@ -4,11 +4,14 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
-import { exportIdentity, readIdentities } from '../../dist/node/server/identity-text.js';
-import { loadCore } from '../../dist/node/node/engines.js';
-import { startNativeBackend } from '../../dist/node/server/native-backend.js';
-import { startWasmBackend } from '../../dist/node/server/wasm-backend.js';
-import { KeyWatch } from '../../dist/node/server/key-watch.js';
+import {
+  exportIdentity,
+  KeyWatch,
+  loadCore,
+  readIdentities,
+  startNativeBackend,
+  startWasmBackend,
+} from '../support/internals.mjs';
 import { skippable } from '../client/support.mjs';
 import { freshState, until } from '../support/harness.mjs';
 import { rotate } from '../support/programs.mjs';

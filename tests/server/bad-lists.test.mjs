@@ -7,7 +7,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { Gate, sharedGate } from '../../dist/node/server/gate.js';
+import { Gate, sharedGate } from '../support/internals.mjs';
 import { makeIdentity, temporaryFolder } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';

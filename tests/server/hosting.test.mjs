@@ -8,7 +8,7 @@ import { describe, test } from 'node:test';
 import { Worker } from 'node:worker_threads';
 import { connect, loadServerKey } from 'mctiny';
 import { openTicket, serve } from 'mctiny/server';
-import { UdpListener } from '../../dist/node/server/udp-listener.js';
+import { UdpListener } from '../support/internals.mjs';
 import { faults } from '../support/faults.mjs';
 import { CLIENT, MINUTE, ROTATE, copyOf, exchange } from '../support/harness.mjs';
 import { freshState, secretKeyPath, until } from '../support/harness.mjs';

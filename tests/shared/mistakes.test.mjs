@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { connect, createClient, describeSteps, KeyPool, loadServerKey } from 'mctiny';
 import { addIdentity, openTicket, serve } from 'mctiny/server';
-import { loadCore } from '../../dist/node/node/engines.js';
+import { loadCore } from '../support/internals.mjs';
 import { assertNotLogged } from '../support/logs.mjs';
 import {
   makeIdentity,

@@ -6,7 +6,14 @@ import { connect as connectTcp } from 'node:net';
 import { join } from 'node:path';
 import { getDefaultHighWaterMark } from 'node:stream';
 import { describe, test } from 'node:test';
-import * as operations from '../../dist/node/engine/operations/stream.js';
+import {
+  consumeAcceptance,
+  createClaim,
+  createControlRecord,
+  createDataRecord,
+  createOpening,
+  createReattachment,
+} from '../support/internals.mjs';
 import { ROOT } from '../support/programs.mjs';
 import { concat, labelled, ratchet } from '../support/specification.mjs';
 import { ENGINES, World } from '../support/virtual.mjs';
@@ -58,22 +65,19 @@ for (const engine of ENGINES) {
     const { core } = world;
     const { session } = world.exchange();
     core.seed = () => Uint8Array.from(seed);
-    const ours = operations.createOpening(core, session);
+    const ours = createOpening(core, session);
     assert.ok(opening.equals(ours.frame));
     const stream = core.engine.allocate(core.sizes.stream);
-    assert.equal(typeof operations.consumeAcceptance(core, stream, ours, acceptance, 0), 'object');
+    assert.equal(typeof consumeAcceptance(core, stream, ours, acceptance, 0), 'object');
     const room = Buffer.alloc(21 + 5);
     const made = {
-      firstRecord: operations.createControlRecord(core, stream, 'OK', 59_999_999),
-      dataRecord:
-        operations.createDataRecord(core, room, stream, Buffer.from('hello'), 60_000_000) && room,
-      closeRecord: operations.createControlRecord(core, stream, 'CLOSE', 119_999_999),
-      claim: operations.createClaim(core, stream, challenge),
+      firstRecord: createControlRecord(core, stream, 'OK', 59_999_999),
+      dataRecord: createDataRecord(core, room, stream, Buffer.from('hello'), 60_000_000) && room,
+      closeRecord: createControlRecord(core, stream, 'CLOSE', 119_999_999),
+      claim: createClaim(core, stream, challenge),
     };
     assert.deepEqual(inHex(made), inHex(records));
-    assert.ok(
-      frame(FRAME.reattachment, [1], id).equals(operations.createReattachment(core, stream)),
-    );
+    assert.ok(frame(FRAME.reattachment, [1], id).equals(createReattachment(core, stream)));
   });
 }
 

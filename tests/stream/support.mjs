@@ -5,7 +5,7 @@ import { connect as connectTcp, createServer } from 'node:net';
 import { after } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { tickAll } from '../../dist/node/stream/ticker.js';
+import { tickAll } from '../support/internals.mjs';
 import { makeIdentity, startServer } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 

@@ -1,9 +1,5 @@
 // A session's requests over the virtual network.
-import {
-  sessionNextQueries,
-  sessionReceive,
-  sessionSubmit,
-} from '../../dist/node/engine/operations/session.js';
+import { sessionNextQueries, sessionReceive, sessionSubmit } from './internals.mjs';
 import { Network } from './network.mjs';
 
 export class VirtualSession {

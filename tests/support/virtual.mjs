@@ -1,8 +1,6 @@
 // The core's client and responder on a virtual clock, with every random choice seeded.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { LoadedKey } from '../../dist/node/client/server-key.js';
-import { Core } from '../../dist/node/engine/core.js';
 import {
   clientCiphertext,
   clientFinish,
@@ -12,12 +10,17 @@ import {
   clientStart,
   clientStats,
   clientUseKey,
-} from '../../dist/node/engine/operations/client.js';
-import { decapsulate, generateKeyPair } from '../../dist/node/engine/operations/keys.js';
-import { makeIdentity, openTicket, rotateKeys } from '../../dist/node/engine/operations/server.js';
-import { sessionKeyAndTicket } from '../../dist/node/engine/operations/session.js';
-import { loadCore } from '../../dist/node/node/engines.js';
-import { Responder } from '../../dist/node/server/responder.js';
+  Core,
+  decapsulate,
+  generateKeyPair,
+  loadCore,
+  LoadedKey,
+  makeIdentity,
+  openTicket,
+  Responder,
+  rotateKeys,
+  sessionKeyAndTicket,
+} from './internals.mjs';
 import { Network, seededRandom, seedFrom } from './network.mjs';
 import { temporaryFolder } from './programs.mjs';
 import { replaceKeys } from './state-directory.mjs';

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { test } from 'node:test';
 import { WebSocket } from 'ws';
-import { dialRelayCarrier } from '../../dist/node/transport/relay-carrier.js';
+import { dialRelayCarrier } from '../support/internals.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { startRelay } from '../support/programs.mjs';
 

@@ -6,9 +6,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { loadServerKey } from 'mctiny';
-import { type ProgramName, programPath } from 'mctiny/server';
+import { type ProgramName, programPath, type RunningProgram, startProgram } from 'mctiny/server';
 import * as z from 'zod';
-import { launch, type RunningProgram } from '../../../lib/src/node/launcher.js';
 import { errorMessage } from '../../../web/src/format.js';
 import { DOWNTIME_MS, type Emit, READING_MS, RING_SLOTS, type ServerState } from '../shared/api.js';
 import { LOOPBACK } from '../shared/conventional.js';
@@ -182,7 +181,7 @@ export class BundledServer {
     const flags = ['--json', '--status-interval', String(READING_MS)];
     const args = [this.stateDir, LOOPBACK, String(this.#port), ...flags];
     const onLine = this.#read.bind(this);
-    return launch(programPath('mctiny-server'), args, { onLine, quiet: true });
+    return startProgram('mctiny-server', args, { onLine, quiet: true });
   }
 
   #read(line: unknown): void {

@@ -1,7 +1,7 @@
 // The files that the browser build loads at run time. Bundlers find them by these URLs.
-import { McTinyError } from '../errors.js';
 import { compileModules, type WasmModules } from '../engine/wasm.js';
-import { Rpc } from '../rpc.js';
+import { McTinyError } from '../shared/errors.js';
+import { Rpc } from '../shared/rpc.js';
 import { loadError } from './load-error.js';
 import { type PageMethods, portOf, type WorkerMethods } from './messages.js';
 import { createWorker } from './worker-script.js';

@@ -1,5 +1,5 @@
 import { discard, type OneTimeKey } from '../client/one-time-key.js';
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
 
 /** A secret that nobody has asked for does not stay long. */
 const KEEP_MS = 60_000;

@@ -3,7 +3,7 @@ import { createApi } from '../client/api.js';
 import { keyCache } from './key-cache.js';
 import { browserPlatform } from './platform.js';
 
-export { McTinyError } from '../errors.js';
+export { McTinyError } from '../shared/errors.js';
 export { normalizeAddress } from '../transport/address.js';
 export const {
   connect,

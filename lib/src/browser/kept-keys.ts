@@ -1,9 +1,9 @@
 // One-time keys whose secret half, and its seed, never leave the worker that made them.
-import { type Bytes, copyOf } from '../bytes.js';
 import { generateOneTimeKey, type OneTimeKey } from '../client/one-time-key.js';
 import type { Core } from '../engine/core.js';
-import { McTinyError } from '../errors.js';
-import type { Rpc } from '../rpc.js';
+import { type Bytes, copyOf } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
+import type { Rpc } from '../shared/rpc.js';
 
 export type PublicHalf = Pick<OneTimeKey, 'publicKey' | 'keygenMs'>;
 

@@ -1,6 +1,6 @@
-import type { Bytes } from '../bytes.js';
 import type { KeyStore } from '../client/server-key.js';
-import { invalidArgument } from '../errors.js';
+import type { Bytes } from '../shared/bytes.js';
+import { invalidArgument } from '../shared/errors.js';
 
 const CACHE_NAME = 'mctiny-server-keys-v1';
 const MAX_KEYS = 8;

@@ -1,4 +1,4 @@
-import { McTinyError, messageOf } from '../errors.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 
 /** Each browser has its own words for these refusals. */
 const REMEDIES: [RegExp, string][] = [

@@ -1,13 +1,13 @@
 // What a page and its workers say to each other.
-import type { Bytes } from '../bytes.js';
 import type { Outcome, RequestTerms, Silence } from '../client/exchange.js';
 import type { Plan } from '../client/plan.js';
 import type { Resumed, ResumptionInputs } from '../client/resumption.js';
+import type { Progress } from '../client/types.js';
 import type { SessionDates } from '../engine/operations/session.js';
 import type { Opening } from '../engine/operations/stream.js';
 import type { WasmModules } from '../engine/wasm.js';
-import type { Port } from '../rpc.js';
-import type { Progress } from '../types.js';
+import type { Bytes } from '../shared/bytes.js';
+import type { Port } from '../shared/rpc.js';
 import type { KeyMethods, PublicHalf } from './kept-keys.js';
 
 /** Each exchange and each request has an id of its own, by which `abort` finds it. */

@@ -1,15 +1,15 @@
 // The page's end: it keeps a core for quick calls, and leaves the rest to two workers.
-import { copyOf, wipe } from '../bytes.js';
 import type { Platform } from '../client/connect.js';
 import type { Established, ExchangeInputs, Requester } from '../client/exchange.js';
 import { mayHaveRunError, saysMayHaveRun } from '../client/fate.js';
 import type { OneTimeKey } from '../client/one-time-key.js';
 import type { Plan } from '../client/plan.js';
-import { Turns } from '../client/turns.js';
 import { Core } from '../engine/core.js';
 import { WasmEngine, type WasmModules } from '../engine/wasm.js';
-import { abortError, McTinyError } from '../errors.js';
-import type { Rpc } from '../rpc.js';
+import { copyOf, wipe } from '../shared/bytes.js';
+import { abortError, McTinyError } from '../shared/errors.js';
+import type { Rpc } from '../shared/rpc.js';
+import { Semaphore } from '../shared/semaphore.js';
 import { dialRelayCarrier } from '../transport/relay-carrier.js';
 import { isRelay } from '../transport/route.js';
 import { compileHttpParser, loadModules, startWorker } from './assets.js';
@@ -28,7 +28,7 @@ interface Runtime {
 }
 
 const exchanges = new Map<number, ExchangeInputs & { stop(error: unknown): void }>();
-const keyTurns = new Turns(1);
+const keyTurns = new Semaphore(1);
 const firstKey = new FirstKey();
 let nextId = 0;
 let runtime: Promise<Runtime> | undefined;

@@ -1,14 +1,14 @@
 // One script serves both of a page's workers: one makes keys, the other runs exchanges and sessions.
-import { copyOf, wipe } from '../bytes.js';
 import { type Requester, runExchange } from '../client/exchange.js';
 import type { OneTimeKey } from '../client/one-time-key.js';
 import type { Plan } from '../client/plan.js';
 import { runResumption } from '../client/resumption.js';
 import { Core } from '../engine/core.js';
 import { WasmEngine } from '../engine/wasm.js';
-import { invalidArgument, McTinyError } from '../errors.js';
-import { Rpc } from '../rpc.js';
-import { RelayRoute } from '../transport/relay.js';
+import { copyOf, wipe } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { Rpc } from '../shared/rpc.js';
+import { RelayRoute } from '../transport/relay-route.js';
 import { isRelay, nameOf, type OpenRoutes } from '../transport/route.js';
 import { keyMethods } from './kept-keys.js';
 import { loadError } from './load-error.js';

@@ -1,5 +1,5 @@
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../shared/errors.js';
 
 export interface Command {
   /** What follows the command's name in its usage line. */

@@ -1,5 +1,5 @@
-import { toHex } from '../bytes.js';
 import { connect, type ConnectOptions, type Stats } from '../index.js';
+import { toHex } from '../shared/bytes.js';
 import { type Command, parse } from './command.js';
 import { progressBar } from './progress-bar.js';
 import { readTarget, TARGET_OPTIONS } from './target.js';

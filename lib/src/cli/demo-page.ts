@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { basename, extname, join } from 'node:path';
-import { messageOf } from '../errors.js';
+import { messageOf } from '../shared/errors.js';
 import { PACKAGE_ROOT } from './package-root.js';
 
 export const DEMO_HOST = '127.0.0.1';

@@ -2,9 +2,12 @@ import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { loadServerKey, type ServerKey } from '../index.js';
-import { type ProgramName, programPath } from '../node/files.js';
-import { launch, type RunningProgram } from '../node/launcher.js';
-import { throwawayState } from '../node/throwaway.js';
+import {
+  type ProgramName,
+  type RunningProgram,
+  startProgram,
+  throwawayState,
+} from '../node/programs.js';
 import { createIdentity } from '../server/index.js';
 import { type Command, numberOption, parse, UsageError } from './command.js';
 import { DEMO_HOST, serveDemoPage } from './demo-page.js';
@@ -31,7 +34,7 @@ async function identityIn(stateDir: string): Promise<ServerKey> {
 async function runDemo(stateDir: string, port: number, stopping: AbortSignal): Promise<void> {
   const programs: RunningProgram<unknown>[] = [];
   async function start<Ready>(name: ProgramName, args: string[]): Promise<Ready> {
-    const program = await launch<Ready>(programPath(name), args);
+    const program = await startProgram<Ready>(name, args);
     programs.push(program);
     // The page stays up, and can show what a client sees of an outage.
     void program.ended.then(() => {

@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
-import { messageOf } from '../errors.js';
 import { loadCore } from '../node/engines.js';
 import { serve } from '../server/index.js';
+import { messageOf } from '../shared/errors.js';
 import { type Command, parse, UsageError } from './command.js';
 import { Splicer } from './splice.js';
 import { stopRequested } from './stopping.js';

@@ -1,7 +1,7 @@
 import { open, rm } from 'node:fs/promises';
-import { McTinyError, messageOf } from '../errors.js';
 import { generateClientKey, loadClientKey, loadServerKey } from '../index.js';
 import { addIdentity, createIdentity, retireIdentity } from '../server/index.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import { type Command, parse, UsageError } from './command.js';
 import { MODE_FLAG, modeOption } from './maintenance.js';
 

@@ -1,8 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { McTinyError, messageOf } from '../errors.js';
-import { PACKAGE_ROOT } from './package-root.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import { BAD_USAGE, type Command, FAILURE, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
 import { demo } from './demo.js';
@@ -10,6 +9,7 @@ import { expose } from './expose.js';
 import { forward } from './forward.js';
 import { clientKey, fingerprint, keygen } from './keys.js';
 import { exportCommand, rotate } from './maintenance.js';
+import { PACKAGE_ROOT } from './package-root.js';
 import { relay, serveCommand } from './servers.js';
 import { tour } from './tour.js';
 

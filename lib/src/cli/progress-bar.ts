@@ -1,4 +1,4 @@
-import type { Progress } from '../types.js';
+import type { Progress } from '../client/types.js';
 
 const WIDTH = 32;
 

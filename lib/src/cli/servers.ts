@@ -1,7 +1,7 @@
 // The commands that are the bundled programs under another name.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { type ProgramName, programPath } from '../node/files.js';
+import { type ProgramName, programPath } from '../node/programs.js';
 import { type Command, FAILURE } from './command.js';
 
 const DEFAULT_LISTENER = ['127.0.0.1', '4433'];

@@ -1,10 +1,8 @@
 import { timingSafeEqual } from 'node:crypto';
-import { toHex } from '../bytes.js';
 import { connect, loadServerKey, type Mode, type ServerKey } from '../index.js';
-import { programPath } from '../node/files.js';
-import { launch } from '../node/launcher.js';
-import { throwawayState } from '../node/throwaway.js';
+import { startProgram, throwawayState } from '../node/programs.js';
 import { createIdentity, openTicket } from '../server/index.js';
+import { toHex } from '../shared/bytes.js';
 import { type Command, parse } from './command.js';
 import { describeStats } from './connect.js';
 import { progressBar } from './progress-bar.js';
@@ -53,7 +51,7 @@ export const tour: Command = {
     });
     console.log(`Created an identity with the fingerprint ${fingerprint}`);
     const serverArgs = [stateDir, '127.0.0.1', '0', '--json'];
-    const server = await launch<{ port: number }>(programPath('mctiny-server'), serverArgs);
+    const server = await startProgram<{ port: number }>('mctiny-server', serverArgs);
     try {
       const address = `udp://127.0.0.1:${server.ready.port}`;
       console.log(`Started mctiny-server on ${address}`);

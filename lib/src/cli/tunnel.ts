@@ -1,6 +1,6 @@
 // What `expose` and `forward` share.
 import { isIPv6 } from 'node:net';
-import { McTinyError, messageOf } from '../errors.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import { UsageError } from './command.js';
 
 export interface HostPort {

@@ -1,26 +1,26 @@
 // The package's main entry, built once for Node and once for browsers.
-import type {
-  Address,
-  ClientKey,
-  ClientKeySource,
-  ConnectOptions,
-  KeyPool,
-  KeyPoolOptions,
-  LoadServerKeyOptions,
-  Mode,
-  ServerKey,
-  ServerKeySource,
-  Session,
-  Step,
-} from '../types.js';
-import { newClientKey, readClientKeyFrom } from './client-key.js';
-import type { Client, ClientOptions } from './client-types.js';
+import type { Mode, Step } from '../shared/types.js';
 import { OpenClient } from './client.js';
+import { newClientKey, readClientKeyFrom } from './client-key.js';
 import { connectOn, type Platform } from './connect.js';
 import { Pool } from './key-pool.js';
 import { connectOptions, keyPoolOptions, serverKeyOptions } from './option-names.js';
 import { type KeyStore, loadKey } from './server-key.js';
 import { describeStepsOn } from './steps.js';
+import type {
+  Address,
+  Client,
+  ClientKey,
+  ClientKeySource,
+  ClientOptions,
+  ConnectOptions,
+  KeyPool,
+  KeyPoolOptions,
+  LoadServerKeyOptions,
+  ServerKey,
+  ServerKeySource,
+  Session,
+} from './types.js';
 
 export interface Api {
   connect: (address: Address, options: ConnectOptions) => Promise<Session>;

@@ -1,10 +1,11 @@
-import { type Bytes, copyOf, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import { generateClientKey, readClientKey, writeClientKey } from '../engine/operations/keys.js';
-import { invalidArgument, McTinyError } from '../errors.js';
-import { isUrl } from '../kinds.js';
-import type { ClientKey, Mode } from '../types.js';
+import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { isUrl } from '../shared/kinds.js';
+import type { Mode } from '../shared/types.js';
 import { bytesOf, type KeyStore } from './server-key.js';
+import type { ClientKey } from './types.js';
 
 /** Room for comments, and too little to mistake another kind of key for one. */
 const MAX_TEXT_BYTES = 65_536;

@@ -1,6 +1,6 @@
 // A client's streams. They outlive the sessions that opened them.
+import { McTinyError } from '../shared/errors.js';
 import type { Endpoint } from '../stream/endpoint.js';
-import { McTinyError } from '../errors.js';
 import { Search, socketMaker, StreamOpener, type StreamRoute } from '../stream/opener.js';
 import type { SocketOptions, Stream, StreamSocket } from '../stream/types.js';
 import { WebStream } from '../stream/web-streams.js';

@@ -1,20 +1,19 @@
 // `createClient`: each method is one action on the keeper's current session.
-import { onAbort } from '../abort.js';
-import { integerArgument, signalArgument, timeoutArgument } from '../arguments.js';
-import { bytesArgument, wipe } from '../bytes.js';
-import { invalidArgument } from '../errors.js';
-import { Connection } from '../fetch/connection.js';
+import { HttpConnection } from '../fetch/connection.js';
 import { createFetcher, type Fetcher } from '../fetch/fetch.js';
+import { integerArgument, signalArgument, timeoutArgument } from '../shared/arguments.js';
+import { bytesArgument, wipe } from '../shared/bytes.js';
+import { invalidArgument } from '../shared/errors.js';
+import { onAbort } from '../shared/waiting.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
-import type { RequestOptions, Session } from '../types.js';
 import { ClientStreams } from './client-streams.js';
-import type { Client, ClientOptions } from './client-types.js';
 import type { Platform } from './connect.js';
 import { type CallOptions, SessionKeeper } from './keeper.js';
 import { clientOptions, requestOptions, socketOptions } from './option-names.js';
 import type { KeyStore } from './server-key.js';
-import { ServerSessions } from './session-source.js';
 import { OpenSession } from './session.js';
+import { ServerSessions } from './session-source.js';
+import type { Client, ClientOptions, RequestOptions, Session } from './types.js';
 
 /** Enough for a busy caller, and few enough to share a relay's limit for one address. */
 const DEFAULT_FETCH_STREAMS = 32;
@@ -60,7 +59,7 @@ export class OpenClient implements Client {
       timeoutMs,
       platform,
       open: (stop) =>
-        this.#streams.open({ signal: stop }, () => (endpoint) => new Connection(endpoint)),
+        this.#streams.open({ signal: stop }, () => (endpoint) => new HttpConnection(endpoint)),
     });
     this.fetch = this.#fetcher.fetch;
     this.#forgetSignal = onAbort(signal, () => {

@@ -1,11 +1,11 @@
 // The public functions, given what differs between Node and browsers.
-import { engineArgument, functionArgument, signalArgument } from '../arguments.js';
-import { isBytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
-import { abortError, invalidArgument, McTinyError } from '../errors.js';
 import type { Decoders } from '../fetch/codings.js';
+import { engineArgument, functionArgument, signalArgument } from '../shared/arguments.js';
+import { isBytes, wipe } from '../shared/bytes.js';
+import { abortError, invalidArgument, McTinyError } from '../shared/errors.js';
+import type { EngineName, Mode } from '../shared/types.js';
 import type { StreamTransport } from '../stream/opener.js';
-import type { ConnectOptions, EngineName, Mode } from '../types.js';
 import { clientKeyArgument, SecretClientKey } from './client-key.js';
 import type { Established, ExchangeInputs } from './exchange.js';
 import { Pool } from './key-pool.js';
@@ -15,6 +15,7 @@ import { inTurn } from './queue.js';
 import type { Resumed, ResumptionInputs } from './resumption.js';
 import { fingerprintArgument, LoadedKey, pinned } from './server-key.js';
 import { OpenSession } from './session.js';
+import type { ConnectOptions } from './types.js';
 
 export interface Platform {
   loadCore(engine?: EngineName): Promise<Core>;

@@ -1,5 +1,5 @@
 // When a session last heard from its server, and whether the server has fallen silent since.
-import { performance } from '../clock.js';
+import { performance } from '../shared/clock.js';
 
 /** A cookie key is erased eight minutes after it first seals a ticket. */
 const TICKET_LIFETIME_MS = 8 * 60_000;

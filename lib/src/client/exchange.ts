@@ -1,7 +1,4 @@
 // Drives the core's client from its first query to a session.
-import { onAbort } from '../abort.js';
-import { type Bytes, wipe } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import {
@@ -9,7 +6,6 @@ import {
   clientCiphertext,
   clientFinish,
   clientNextQueries,
-  type DueQueries,
   clientRecallPath,
   clientReceiveReplies,
   clientRememberPath,
@@ -17,20 +13,24 @@ import {
   clientStart,
   clientStats,
   clientUseKey,
+  type DueQueries,
   type PathMemory,
 } from '../engine/operations/client.js';
 import { type SessionDates, sessionKeyAndTicket } from '../engine/operations/session.js';
-import { abortError, type McTinyError } from '../errors.js';
+import { type Bytes, wipe } from '../shared/bytes.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import { abortError, type McTinyError, timeoutError } from '../shared/errors.js';
+import { onAbort } from '../shared/waiting.js';
 import type { OpeningSource } from '../stream/opener.js';
 import type { OpenRoutes } from '../transport/route.js';
-import type { Progress, Stats } from '../types.js';
-import { Channel, type Machine } from './channel.js';
+import { Channel, type Machine } from '../transport/route-set.js';
 import { Contact } from './contact.js';
 import { discard, type OneTimeKey } from './one-time-key.js';
 import { type Plan, serverNameOf, sharedClock } from './plan.js';
 import { ProgressReporter } from './progress.js';
 import { Requests } from './requests.js';
-import { exchangeCause, timeoutError } from './timeouts.js';
+import { exchangeCause } from './timeouts.js';
+import type { Progress, Stats } from './types.js';
 import { HelloWitness } from './witness.js';
 
 /** What an exchange learnt of the path to one address, for the next to start from. */

@@ -1,5 +1,5 @@
 // What a failed request's error says about its handler: that it did not run, or that it may have.
-import { McTinyError, messageOf } from '../errors.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 
 export const saysMayHaveRun = (error: unknown): boolean =>
   error instanceof McTinyError && error.mayHaveRun === true;

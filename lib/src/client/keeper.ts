@@ -1,10 +1,16 @@
 // Keeps one live session for a client's calls: made at first use, and replaced when old or dead.
-import { onAbort } from '../abort.js';
-import { clearTimeout, performance, setTimeout } from '../clock.js';
-import { abortError, type ErrorCode, McTinyError } from '../errors.js';
+import { clearTimeout, performance, setTimeout } from '../shared/clock.js';
+import {
+  abortError,
+  type Cause,
+  type ErrorCode,
+  McTinyError,
+  timeoutError,
+} from '../shared/errors.js';
+import { onAbort } from '../shared/waiting.js';
 import { mayHaveRunError, saysMayHaveRun, unknownOutcome } from './fate.js';
 import type { Lease } from './lease.js';
-import { type Cause, otherKeysCause, queuedCause, timeoutError } from './timeouts.js';
+import { otherKeysCause, queuedCause } from './timeouts.js';
 
 /**
  * An exchange is begun afresh, with names resolved again, after this long without a reply. With

@@ -1,8 +1,9 @@
-import { engineArgument, integerArgument } from '../arguments.js';
-import { invalidArgument, McTinyError } from '../errors.js';
-import type { EngineName, KeyPool, KeyPoolOptions } from '../types.js';
+import { engineArgument, integerArgument } from '../shared/arguments.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import type { EngineName } from '../shared/types.js';
 import type { Platform } from './connect.js';
 import { discard, type OneTimeKey } from './one-time-key.js';
+import type { KeyPool, KeyPoolOptions } from './types.js';
 
 const DEFAULT_SIZE = 2;
 const MAX_SIZE = 1024;

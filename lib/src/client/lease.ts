@@ -1,7 +1,7 @@
 // A client's hold on one session: its age, its health, and the calls that are using it.
-import type { Bytes } from '../bytes.js';
-import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 import type { SessionDates } from '../engine/operations/session.js';
+import type { Bytes } from '../shared/bytes.js';
+import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
 import type { Requester } from './exchange.js';
 import { OpenSession } from './session.js';
 

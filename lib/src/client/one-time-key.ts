@@ -1,7 +1,7 @@
-import { type Bytes, wipe } from '../bytes.js';
-import { performance } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import { decapsulate, generateKeyPair } from '../engine/operations/keys.js';
+import { type Bytes, wipe } from '../shared/bytes.js';
+import { performance } from '../shared/clock.js';
 
 /** The secret key stays where it was made. Whoever holds this must call `wipe`. */
 export interface OneTimeKey {

@@ -1,13 +1,13 @@
-import { optionsOf } from '../options.js';
+import { optionsOf } from '../shared/arguments.js';
+import type { Impairment } from '../shared/types.js';
 import type { SocketOptions } from '../stream/types.js';
 import type {
+  ClientOptions,
   ConnectOptions,
-  Impairment,
   KeyPoolOptions,
   LoadServerKeyOptions,
   RequestOptions,
-} from '../types.js';
-import type { ClientOptions } from './client-types.js';
+} from './types.js';
 
 const CONNECT = [
   'serverKey',

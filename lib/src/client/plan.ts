@@ -1,13 +1,19 @@
-import { choiceArgument, flagArgument, numberArgument, timeoutArgument } from '../arguments.js';
-import { type Bytes, isBytes, toHex } from '../bytes.js';
-import { performance } from '../clock.js';
 import { MODES } from '../engine/core.js';
-import { invalidArgument } from '../errors.js';
+import {
+  choiceArgument,
+  flagArgument,
+  numberArgument,
+  timeoutArgument,
+} from '../shared/arguments.js';
+import { type Bytes, isBytes, toHex } from '../shared/bytes.js';
+import { performance } from '../shared/clock.js';
+import { invalidArgument } from '../shared/errors.js';
+import type { Impairment, Mode } from '../shared/types.js';
 import { parseAddress } from '../transport/address.js';
 import { nameOf } from '../transport/route.js';
-import type { ConnectOptions, Impairment, Mode } from '../types.js';
-import { impairmentOptions } from './option-names.js';
 import type { RememberedPath } from './exchange.js';
+import { impairmentOptions } from './option-names.js';
+import type { ConnectOptions } from './types.js';
 
 /** The caller's options, checked, as plain data that can go to a worker. */
 export interface Plan {

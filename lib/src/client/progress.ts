@@ -1,6 +1,6 @@
-import { concatenate } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
-import type { PacketEvent, Progress } from '../types.js';
+import { concatenate } from '../shared/bytes.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import type { PacketEvent, Progress } from './types.js';
 
 const FRAME_MS = 16;
 

@@ -1,9 +1,9 @@
 // An exchange holds two megabytes and a socket, so a crowd of them waits before it takes either.
-import { onAbort } from '../abort.js';
-import { clearTimeout, setTimeout } from '../clock.js';
-import { abortError, McTinyError } from '../errors.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import { abortError, McTinyError } from '../shared/errors.js';
+import { Semaphore } from '../shared/semaphore.js';
+import { onAbort } from '../shared/waiting.js';
 import { type Plan, sharedClock } from './plan.js';
-import { Turns } from './turns.js';
 
 /** At a second each, as on a long path, this many keep a processor busy making their keys. */
 const EXCHANGES_PER_SERVER = 32;
@@ -12,8 +12,8 @@ const EXCHANGES = 96;
 /** A timeout names the queue if this much of the time went there. */
 const NOTABLE_SHARE = 0.1;
 
-const everyServer = new Turns(EXCHANGES);
-const servers = new Map<string, Turns>();
+const everyServer = new Semaphore(EXCHANGES);
+const servers = new Map<string, Semaphore>();
 
 function timeoutInQueue(message: string, waitedMs: number): McTinyError {
   return new McTinyError(
@@ -31,7 +31,7 @@ export async function inTurn<T>(
   exchange: () => Promise<T>,
 ): Promise<T> {
   const name = plan.addresses.join(' ');
-  const server = servers.get(name) ?? new Turns(EXCHANGES_PER_SERVER);
+  const server = servers.get(name) ?? new Semaphore(EXCHANGES_PER_SERVER);
   servers.set(name, server);
   const queued = !server.hasRoom || !everyServer.hasRoom;
   const waiting = new AbortController();

@@ -1,8 +1,5 @@
 // Drives the core's session: sends requests, and queues those that its slots cannot take yet.
 // A request that was never sent is safe to send elsewhere, so none goes to a server that may be gone.
-import { onAbort } from '../abort.js';
-import { type Bytes, copyOf, wipe } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import type { DueQueries, Query } from '../engine/operations/client.js';
@@ -19,13 +16,16 @@ import {
   sessionWasSent,
 } from '../engine/operations/session.js';
 import { createOpening, type Opening, renewAfterOpening } from '../engine/operations/stream.js';
-import { abortError, McTinyError } from '../errors.js';
-import type { Channel, Machine } from './channel.js';
+import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import { abortError, type Cause, McTinyError, timeoutError } from '../shared/errors.js';
+import { Line } from '../shared/semaphore.js';
+import { onAbort } from '../shared/waiting.js';
+import type { Channel, Machine } from '../transport/route-set.js';
 import type { Contact } from './contact.js';
 import type { RequestTerms, Silence } from './exchange.js';
 import { mayHaveRunError, sessionLostError, unknownOutcome } from './fate.js';
-import { Line } from './line.js';
-import { type Cause, expiredError, otherKeysCause, queuedCause, timeoutError } from './timeouts.js';
+import { expiredError, otherKeysCause, queuedCause } from './timeouts.js';
 import type { HelloWitness } from './witness.js';
 
 const MAX_WAITING = 65_536;

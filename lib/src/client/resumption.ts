@@ -1,18 +1,18 @@
 // Makes a session from the bytes that another one saved.
-import { type Bytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import {
   type SessionDates,
   sessionKeyAndTicket,
   sessionResume,
 } from '../engine/operations/session.js';
+import { type Bytes, wipe } from '../shared/bytes.js';
 import { isRelay, type OpenRoutes } from '../transport/route.js';
-import type { Stats } from '../types.js';
-import { Channel } from './channel.js';
+import { Channel } from '../transport/route-set.js';
 import { Contact } from './contact.js';
 import type { Established } from './exchange.js';
 import { type Plan, serverNameOf } from './plan.js';
 import { Requests } from './requests.js';
+import type { Stats } from './types.js';
 import { HelloWitness } from './witness.js';
 
 export interface ResumptionInputs {

@@ -1,12 +1,12 @@
-import { signalArgument } from '../arguments.js';
-import { type Bytes, concatenate, copyOf, isBytes, utf8, wipe } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import { readFingerprint, readServerKey } from '../engine/operations/keys.js';
-import { abortError, invalidArgument, McTinyError, messageOf } from '../errors.js';
-import { isArrayBuffer, isBlob, isUrl } from '../kinds.js';
+import { signalArgument } from '../shared/arguments.js';
+import { type Bytes, concatenate, copyOf, isBytes, utf8, wipe } from '../shared/bytes.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import { abortError, invalidArgument, McTinyError, messageOf } from '../shared/errors.js';
+import { isArrayBuffer, isBlob, isUrl } from '../shared/kinds.js';
 import { nameOf } from '../transport/route.js';
-import type { LoadServerKeyOptions, ServerKey } from '../types.js';
+import type { LoadServerKeyOptions, ServerKey } from './types.js';
 
 export type KeyKind = 'server key' | 'client key';
 

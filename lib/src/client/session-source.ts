@@ -1,13 +1,11 @@
 // Where a client's sessions come from: the saved one at first, and then exchanges.
-import { engineArgument, functionArgument } from '../arguments.js';
-import { allocate, type Bytes, copyOf, fromHex, isBytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
-import { invalidArgument, McTinyError } from '../errors.js';
-import { firstToOpen } from '../racing.js';
+import { engineArgument, functionArgument } from '../shared/arguments.js';
+import { allocate, type Bytes, copyOf, fromHex, isBytes, wipe } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { firstToOpen } from '../shared/waiting.js';
 import { isRelay } from '../transport/route.js';
-import type { Progress } from '../types.js';
 import { clientKeyArgument, SecretClientKey } from './client-key.js';
-import type { ClientOptions } from './client-types.js';
 import { connectOn, type Platform, serverKeyArgument } from './connect.js';
 import type { RememberedPath } from './exchange.js';
 import type { Attempt, SessionSource } from './keeper.js';
@@ -15,6 +13,7 @@ import { Lease } from './lease.js';
 import { makePlan, type Plan, serverNameOf } from './plan.js';
 import { type KeyStore, type LoadedKey, loadKey } from './server-key.js';
 import { OpenSession } from './session.js';
+import type { ClientOptions, Progress } from './types.js';
 
 /** Long enough for the hourly exchange. */
 const PATH_MEMORY_MS = 2 * 60 * 60_000;

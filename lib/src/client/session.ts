@@ -1,13 +1,14 @@
-import { signalArgument, timeoutArgument } from '../arguments.js';
-import { bytesArgument, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import { Peer } from '../engine/peer.js';
-import { McTinyError } from '../errors.js';
+import { signalArgument, timeoutArgument } from '../shared/arguments.js';
+import { bytesArgument, wipe } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
+import type { ExportKey, Mode } from '../shared/types.js';
 import { StreamOpener, type StreamRoute, type StreamTransport } from '../stream/opener.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
-import type { ExportKey, Mode, RequestOptions, Session, Stats } from '../types.js';
 import type { Established, RememberedPath, Requester, RequestTerms } from './exchange.js';
 import { requestOptions, socketOptions } from './option-names.js';
+import type { RequestOptions, Session, Stats } from './types.js';
 
 /** A session that is dropped unclosed still gives back its memory. The key is then its holder's. */
 const abandoned = new FinalizationRegistry<Requester>((requester) => {

@@ -1,9 +1,8 @@
-import { choiceArgument, flagArgument } from '../arguments.js';
 import { type Core, MODES } from '../engine/core.js';
 import { describeKind, locateStep, type StepKind } from '../engine/operations/steps.js';
-import { invalidArgument } from '../errors.js';
-import { optionsOf } from '../options.js';
-import type { PacketLayout, Step } from '../types.js';
+import { choiceArgument, flagArgument, optionsOf } from '../shared/arguments.js';
+import { invalidArgument } from '../shared/errors.js';
+import type { PacketLayout, Step } from '../shared/types.js';
 
 const stepOptions = optionsOf<{ clientKey?: unknown }>()('clientKey');
 

@@ -1,6 +1,6 @@
 // Why an exchange or a request timed out.
-import { McTinyError } from '../errors.js';
-import type { Mode } from '../types.js';
+import { type Cause, McTinyError } from '../shared/errors.js';
+import type { Mode } from '../shared/types.js';
 
 /** A deadline is advised with this much to spare. */
 const MARGIN = 1.25;
@@ -27,11 +27,6 @@ export interface ExchangeState {
   /** Whether the path has been given up as silent since the last reply. */
   stalled: boolean;
   answersOnlyHello: boolean;
-}
-
-export interface Cause {
-  text: string;
-  reason?: string;
 }
 
 function slowLink({ server, answered, steps, nowMs }: ExchangeState, uploadMs: number): Cause {
@@ -84,15 +79,6 @@ export function otherKeysCause(server: string): Cause {
     reason: 'OTHER_COOKIE_KEYS',
     text: `${server} answers hellos, but not this session: ${OTHER_KEYS}`,
   };
-}
-
-export function timeoutError(
-  timeoutMs: number,
-  { text, reason }: Cause,
-  problems: readonly string[] = [],
-): McTinyError {
-  const message = [`Timed out after ${timeoutMs} ms.`, text, ...problems].join(' ');
-  return new McTinyError('TIMEOUT', message, reason === undefined ? {} : { reason });
 }
 
 export function expiredError(): McTinyError {

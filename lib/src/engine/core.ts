@@ -1,7 +1,7 @@
 // The C core on either engine. Only operations/ calls it by name.
-import { allocate, randomBytes, wipe, type Bytes } from '../bytes.js';
-import { McTinyError } from '../errors.js';
-import type { Mode } from '../types.js';
+import { allocate, type Bytes, randomBytes, wipe } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
+import type { Mode } from '../shared/types.js';
 import type { Argument, Engine, OffThread, PlainArgument, Results } from './engine.js';
 import { STATUS_CODES } from './statuses.js';
 
@@ -120,7 +120,7 @@ export class Core {
     return job.read(await this.#offThread(this.#indexOf(job.name), job.args));
   }
 
-  /** Turns an `enum mctiny_status` into an error that reads "`context`: cause. `remedy`". */
+  /** Semaphore an `enum mctiny_status` into an error that reads "`context`: cause. `remedy`". */
   error(status: number, context: string, remedy = ''): McTinyError {
     const text = this.buffer('text');
     this.call('describe_status', text, status);

@@ -1,5 +1,5 @@
 // What the addon and the WASM module have in common: native/binding/binding.h, seen from here.
-import type { EngineName } from '../types.js';
+import type { EngineName } from '../shared/types.js';
 
 /** Memory that lives inside an engine between calls. WASM copies any other buffer in and back. */
 export interface Block {

@@ -1,6 +1,6 @@
 // Slow operations on other threads.
-import { copyOf, isBytes, wipe } from '../bytes.js';
-import type { Rpc } from '../rpc.js';
+import { copyOf, isBytes, wipe } from '../shared/bytes.js';
+import type { Rpc } from '../shared/rpc.js';
 import type { Engine, OffThread, PlainArgument, Results } from './engine.js';
 
 export interface JobMethods {

@@ -1,7 +1,7 @@
-import { integerArgument } from '../arguments.js';
-import { allocate, bytesArgument, copyOf, isBytes, wipe } from '../bytes.js';
-import { invalidArgument, McTinyError } from '../errors.js';
-import type { ExportKey, Mode } from '../types.js';
+import { integerArgument } from '../shared/arguments.js';
+import { allocate, bytesArgument, copyOf, isBytes, wipe } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import type { ExportKey, Mode } from '../shared/types.js';
 import type { Core } from './core.js';
 import { describePeer, exportKey, prove, verify } from './operations/keys.js';
 

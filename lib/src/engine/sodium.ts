@@ -1,7 +1,6 @@
 // Lends libsodium.js to the WASM core; wasm/primitives.c is the other end.
 // scripts/lib/sodium.mjs has packed its WebAssembly into the core's.
-import { randomBytes } from '../bytes.js';
-import { instantiate } from './instantiate.js';
+import { randomBytes } from '../shared/bytes.js';
 
 interface Sodium {
   memory: WebAssembly.Memory;
@@ -85,4 +84,17 @@ export async function bridgeToSodium(
       stackIsDirty = false;
     },
   };
+}
+
+/** Gives the module's exports. A function that `imports` lacks throws if it is ever called. */
+export async function instantiate<Exports>(
+  module: WebAssembly.Module,
+  imports: WebAssembly.Imports,
+): Promise<Exports> {
+  for (const { module: from, name } of WebAssembly.Module.imports(module)) {
+    (imports[from] ??= {})[name] ??= () => {
+      throw new Error(`${name} is not available here`);
+    };
+  }
+  return (await WebAssembly.instantiate(module, imports)).exports as Exports;
 }

@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../errors.js';
+import type { ErrorCode } from '../shared/errors.js';
 
 /** The code of every `enum mctiny_status` but OK. A test holds this list to mctiny.h. */
 export const STATUS_CODES: Partial<Record<string, ErrorCode>> = {

@@ -1,5 +1,5 @@
-import { isBytes } from '../bytes.js';
-import { McTinyError } from '../errors.js';
+import { isBytes } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
 import {
   type Argument,
   type Block,
@@ -8,8 +8,7 @@ import {
   RESULT_COUNT,
   type Results,
 } from './engine.js';
-import { instantiate } from './instantiate.js';
-import { bridgeToSodium, compileSodium, type SodiumBridge } from './sodium.js';
+import { bridgeToSodium, compileSodium, instantiate, type SodiumBridge } from './sodium.js';
 
 /** See wasm/entry.c. */
 interface Exports {

@@ -1,10 +1,9 @@
 // One request and its response, on one stream.
-import { onAbort } from '../abort.js';
-import { timeoutError } from '../client/timeouts.js';
-import { clauseOf, McTinyError } from '../errors.js';
+import { clauseOf, McTinyError, timeoutError } from '../shared/errors.js';
+import { onAbort } from '../shared/waiting.js';
 import { startTicking, stopTicking, type Ticking } from '../stream/ticker.js';
 import type { Chunks } from './codings.js';
-import type { Connection } from './connection.js';
+import type { HttpConnection } from './connection.js';
 import { bytesOf } from './framing.js';
 import type { Head, ResponseParser } from './parser.js';
 import { type HttpRequest, isSource } from './request.js';
@@ -52,7 +51,7 @@ export class Call implements Ticking {
 
   constructor(
     private readonly request: HttpRequest,
-    private readonly connection: Connection,
+    private readonly connection: HttpConnection,
     private readonly parser: ResponseParser,
     private readonly terms: CallTerms,
   ) {

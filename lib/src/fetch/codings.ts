@@ -1,5 +1,5 @@
 // Content codings: which may be asked for, and how a response's are undone.
-import { clauseOf, McTinyError } from '../errors.js';
+import { clauseOf, McTinyError } from '../shared/errors.js';
 import { badResponse } from './parser.js';
 
 export type Chunks = AsyncIterable<Uint8Array>;

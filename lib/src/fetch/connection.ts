@@ -1,11 +1,11 @@
 // A stream that carries one request at a time, and what is known of its health.
-import { onAbort } from '../abort.js';
-import { McTinyError } from '../errors.js';
+import { McTinyError } from '../shared/errors.js';
+import { onAbort } from '../shared/waiting.js';
 import type { Endpoint, EndpointListener } from '../stream/endpoint.js';
 
 const ignore = (): void => undefined;
 
-export class Connection implements EndpointListener {
+export class HttpConnection implements EndpointListener {
   /** Set by whoever has it: there may be something to read, or it has lost its carrier or failed. */
   onChange = ignore;
   /** It has carried a request before, so it may have died unnoticed since. */

@@ -1,13 +1,12 @@
 // Gets one request to a server that answers, and never runs it twice unless that is harmless.
-import { timeoutError } from '../client/timeouts.js';
-import { Turns } from '../client/turns.js';
-import { performance } from '../clock.js';
-import { type ErrorCode, McTinyError } from '../errors.js';
-import { withDeadline } from '../racing.js';
+import { performance } from '../shared/clock.js';
+import { type ErrorCode, McTinyError, timeoutError } from '../shared/errors.js';
+import { Semaphore } from '../shared/semaphore.js';
+import { withDeadline } from '../shared/waiting.js';
 import { Call } from './call.js';
-import type { Connection } from './connection.js';
+import type { HttpConnection } from './connection.js';
 import type { Head, StartParser } from './parser.js';
-import { DOUBT_MS, Pool } from './pool.js';
+import { DOUBT_MS, StreamPool } from './pool.js';
 import { type HttpRequest, isSource } from './request.js';
 import { Standby } from './standby.js';
 
@@ -24,7 +23,7 @@ export interface DispatcherOptions {
   maxStreams: number;
   timeoutMs: number;
   hasReplicas: boolean;
-  open: (signal: AbortSignal) => Promise<Connection>;
+  open: (signal: AbortSignal) => Promise<HttpConnection>;
   loadParser(signal: AbortSignal): Promise<StartParser>;
 }
 
@@ -44,15 +43,15 @@ function unknownOutcome(cause: McTinyError): McTinyError {
 }
 
 export class Dispatcher {
-  readonly #pool: Pool;
-  readonly #turns: Turns;
+  readonly #pool: StreamPool;
+  readonly #turns: Semaphore;
   readonly #closing = new AbortController();
   /** Calls that have their turn, and no stream yet. */
   #seeking = 0;
 
   constructor(private readonly options: DispatcherOptions) {
-    this.#pool = new Pool(options.open, options.timeoutMs);
-    this.#turns = new Turns(options.maxStreams);
+    this.#pool = new StreamPool(options.open, options.timeoutMs);
+    this.#turns = new Semaphore(options.maxStreams);
   }
 
   /** Resolves once the response has begun. */
@@ -95,12 +94,15 @@ export class Dispatcher {
   }
 
   /** Waits for a turn and a stream. Without a queue, the client's own deadlines say more. */
-  #admit(request: HttpRequest, trustMs: number): Promise<[Connection, StartParser, () => void]> {
+  #admit(
+    request: HttpRequest,
+    trustMs: number,
+  ): Promise<[HttpConnection, StartParser, () => void]> {
     const { options } = this;
     const [isQueued, startedAt] = [!this.#turns.hasRoom, performance.now()];
     return this.#wait(request, isQueued ? options.timeoutMs : Infinity, async (signal) => {
       let [leave, queuedMs] = [ignore, options.timeoutMs];
-      let connection: Connection | undefined;
+      let connection: HttpConnection | undefined;
       try {
         leave = await this.#turn(signal);
         queuedMs = performance.now() - startedAt;
@@ -138,11 +140,11 @@ export class Dispatcher {
   /** If the request must go again, this resolves to the stream for that, or to nothing. */
   async #try(
     request: HttpRequest,
-    connection: Connection,
+    connection: HttpConnection,
     startParser: StartParser,
     tried: number,
     fate: Fate,
-  ): Promise<[Call, Head] | Connection | undefined> {
+  ): Promise<[Call, Head] | HttpConnection | undefined> {
     const isLast = tried >= MAX_STREAMS_TRIED;
     if (request.signal?.aborted || (!connection.isFit() && !isLast)) {
       this.#pool.giveBack(connection, 0);

@@ -1,5 +1,5 @@
 // `client.fetch`: HTTP/1.1 over a pool of streams. docs/api.md says how it differs from `fetch`.
-import { clauseOf, FetchError, McTinyError } from '../errors.js';
+import { clauseOf, FetchError, McTinyError } from '../shared/errors.js';
 import { decodableOf, type Decoders, webDecoders } from './codings.js';
 import { Dispatcher, type DispatcherOptions, type Fate } from './dispatcher.js';
 import { urlChecker } from './hosts.js';

@@ -1,6 +1,6 @@
 // A request as the bytes of HTTP/1.1.
-import { type Bytes, concatenate, isBytes, utf8 } from '../bytes.js';
-import { isArrayBuffer } from '../kinds.js';
+import { type Bytes, concatenate, isBytes, utf8 } from '../shared/bytes.js';
+import { isArrayBuffer } from '../shared/kinds.js';
 import { type HttpRequest, isSource, type Source } from './request.js';
 
 /** These frame a message or steer its connection, so a caller's would make two requests of one. */

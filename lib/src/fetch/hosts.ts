@@ -1,7 +1,7 @@
 // Every request goes to the client's own server, so one that names another host would take that
 // host's credentials to the wrong place.
-import { listArgument } from '../arguments.js';
-import { invalidArgument } from '../errors.js';
+import { listArgument } from '../shared/arguments.js';
+import { invalidArgument } from '../shared/errors.js';
 
 /** Says why `url` cannot be fetched, if it cannot. */
 export type CheckUrl = (url: URL) => string | undefined;

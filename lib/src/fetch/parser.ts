@@ -1,8 +1,6 @@
 // Reads HTTP/1.1 responses with llhttp, Node's own parser, as undici builds it for WASM.
-import { timeoutError } from '../client/timeouts.js';
-import { McTinyError } from '../errors.js';
-import { withDeadline } from '../racing.js';
-import { unlessAborted } from '../transport/connection.js';
+import { McTinyError, timeoutError } from '../shared/errors.js';
+import { unlessAborted, withDeadline } from '../shared/waiting.js';
 
 const RESPONSES = 2;
 const WINDOW_BYTES = 2 ** 16;

@@ -1,29 +1,29 @@
 // The streams that fetch keeps between calls.
-import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
-import { firstToOpen, withDeadline } from '../racing.js';
-import type { Connection } from './connection.js';
+import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
+import { firstToOpen, withDeadline } from '../shared/waiting.js';
+import type { HttpConnection } from './connection.js';
 
 /** After this much silence a stream is pinged, and after as much again a new one races it. */
 export const DOUBT_MS = 400;
 
 interface Idle {
-  connection: Connection;
+  connection: HttpConnection;
   until: number;
   timer: ReturnType<typeof setTimeout>;
 }
 
-export class Pool {
+export class StreamPool {
   /** The newest is last, and goes first, so that a surplus expires. */
   readonly #idle: Idle[] = [];
   #closed = false;
 
   constructor(
-    private readonly open: (signal: AbortSignal) => Promise<Connection>,
+    private readonly open: (signal: AbortSignal) => Promise<HttpConnection>,
     private readonly timeoutMs: number,
   ) {}
 
   /** A kept stream that has been quiet for `trustMs` must first show that its server is there. */
-  async take(signal: AbortSignal, trustMs: number): Promise<Connection> {
+  async take(signal: AbortSignal, trustMs: number): Promise<HttpConnection> {
     for (let idle = this.#idle.at(-1); idle; idle = this.#idle.at(-1)) {
       const connection = this.#wake(idle);
       // A timer can be late, as after a long task or a laptop's sleep.
@@ -35,7 +35,7 @@ export class Pool {
   }
 
   /** Keeps it for `idleMs`, closes it if that is 0, or aborts it if that is left out. */
-  giveBack(connection: Connection, idleMs?: number): void {
+  giveBack(connection: HttpConnection, idleMs?: number): void {
     connection.onChange = () => undefined;
     if (idleMs === undefined) connection.abort();
     else if (idleMs <= 0 || this.#closed) connection.close();
@@ -43,7 +43,7 @@ export class Pool {
   }
 
   /** Resolves to `doubted` once its server is heard, or to a new stream if that opens first. */
-  async race(doubted: Connection, signal: AbortSignal): Promise<Connection> {
+  async race(doubted: HttpConnection, signal: AbortSignal): Promise<HttpConnection> {
     const startedAt = Date.now();
     const { records } = doubted;
     let failure: unknown;
@@ -77,8 +77,8 @@ export class Pool {
     this.#retire(() => true);
   }
 
-  async #confirm(kept: Connection, signal: AbortSignal): Promise<Connection> {
-    let connection: Connection | undefined;
+  async #confirm(kept: HttpConnection, signal: AbortSignal): Promise<HttpConnection> {
+    let connection: HttpConnection | undefined;
     try {
       return (connection = await this.race(kept, signal));
     } finally {
@@ -86,7 +86,7 @@ export class Pool {
     }
   }
 
-  #keep(connection: Connection, idleMs: number): void {
+  #keep(connection: HttpConnection, idleMs: number): void {
     const retire = (): void => {
       this.#retire((each) => each === connection);
     };
@@ -101,7 +101,7 @@ export class Pool {
     connection.onChange();
   }
 
-  #wake(idle: Idle): Connection {
+  #wake(idle: Idle): HttpConnection {
     const { connection } = idle;
     clearTimeout(idle.timer);
     this.#idle.splice(this.#idle.lastIndexOf(idle), 1);
@@ -110,13 +110,13 @@ export class Pool {
     return connection;
   }
 
-  #retire(isUnwanted: (connection: Connection) => boolean): void {
+  #retire(isUnwanted: (connection: HttpConnection) => boolean): void {
     for (const idle of this.#idle.filter(({ connection }) => isUnwanted(connection)))
       this.#wake(idle).close();
   }
 }
 
 interface Entrant {
-  connection: Connection;
+  connection: HttpConnection;
   close(): void;
 }

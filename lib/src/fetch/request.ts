@@ -1,7 +1,7 @@
 // From fetch's arguments to a request. `Request`, `URL` and `Headers` check, escape and encode.
-import { signalArgument } from '../arguments.js';
-import { type Bytes, utf8 } from '../bytes.js';
-import { isBlob, kindOf } from '../kinds.js';
+import { signalArgument } from '../shared/arguments.js';
+import { type Bytes, utf8 } from '../shared/bytes.js';
+import { isBlob, kindOf } from '../shared/kinds.js';
 import type { CheckUrl } from './hosts.js';
 
 /** A body that can be read only once. */

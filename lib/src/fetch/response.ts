@@ -1,6 +1,6 @@
 // A call's result as a `Response`.
-import { copyOf } from '../bytes.js';
-import { clauseOf, FetchError } from '../errors.js';
+import { copyOf } from '../shared/bytes.js';
+import { clauseOf, FetchError } from '../shared/errors.js';
 import type { Call } from './call.js';
 import { type Chunks, decoded, type Decoders } from './codings.js';
 import { badResponse, type Head } from './parser.js';

@@ -1,18 +1,18 @@
 // Moves a request that is safe to repeat away from a server that has frozen or gone.
-import { clearTimeout, setTimeout } from '../clock.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
 import { resetError } from '../stream/faults.js';
-import type { Connection } from './connection.js';
-import { DOUBT_MS, type Pool } from './pool.js';
+import type { HttpConnection } from './connection.js';
+import { DOUBT_MS, type StreamPool } from './pool.js';
 
 export class Standby {
   readonly #timer: ReturnType<typeof setTimeout> | undefined;
   #racing: AbortController | undefined;
-  #replacement: Connection | undefined;
+  #replacement: HttpConnection | undefined;
 
   /** A slow handler is no fault: its server still answers a ping. */
   constructor(
-    private readonly pool: Pool,
-    private readonly connection: Connection,
+    private readonly pool: StreamPool,
+    private readonly connection: HttpConnection,
   ) {
     const { records, endpoint, isReused } = connection;
     if (!isReused) return;
@@ -25,7 +25,7 @@ export class Standby {
   race(): void {
     if (this.#racing) return;
     const { signal } = (this.#racing = new AbortController());
-    const settle = (winner?: Connection): void => {
+    const settle = (winner?: HttpConnection): void => {
       this.#racing = undefined;
       if (!winner || winner === this.connection) return;
       if (signal.aborted) {
@@ -40,7 +40,7 @@ export class Standby {
     });
   }
 
-  take(): Connection | undefined {
+  take(): HttpConnection | undefined {
     const replacement = this.#replacement;
     this.#replacement = undefined;
     return replacement;

@@ -1,9 +1,9 @@
 // Who may connect: the relay's origin check and connection limits, as in docs/relay.md.
 import type { IncomingMessage } from 'node:http';
 import { BlockList, isIP, isIPv4 } from 'node:net';
-import { integerArgument, listArgument } from '../arguments.js';
-import { invalidArgument } from '../errors.js';
-import type { RelayError } from '../transport/framing.js';
+import { integerArgument, listArgument } from '../shared/arguments.js';
+import { invalidArgument } from '../shared/errors.js';
+import type { RelayError } from '../transport/relay-framing.js';
 import type { MountOptions } from './types.js';
 
 const LOOPBACK = /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/;

@@ -1,11 +1,10 @@
 // `serve({ httpServer })`: what a relay does for browsers, on the app's own port.
 import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
-import { integerArgument, timeoutArgument } from '../arguments.js';
-import { invalidArgument } from '../errors.js';
+import { loadWs } from '../node/files.js';
 import { placesOf } from '../node/tcp.js';
-import { loadWs } from '../node/ws.js';
-import { optionsOf } from '../options.js';
+import { integerArgument, optionsOf, timeoutArgument } from '../shared/arguments.js';
+import { invalidArgument } from '../shared/errors.js';
 import { Admission } from './admission.js';
 import { intercept } from './intercept.js';
 import { hangUp, MountedClient, type Upstream } from './mounted-client.js';

@@ -1,9 +1,8 @@
 // One client's WebSocket, in the relay's framing: its datagrams, or a stream's carrier.
 import type { WebSocket } from 'ws';
-import { concatenate, utf8 } from '../bytes.js';
-import { clearTimeout, performance, queueMicrotask, setTimeout } from '../clock.js';
 import type { Channel } from '../server/backend.js';
-import type { Carrier } from '../stream/carrier.js';
+import { concatenate, utf8 } from '../shared/bytes.js';
+import { clearTimeout, performance, queueMicrotask, setTimeout } from '../shared/clock.js';
 import {
   CARRIER_HEADER,
   ERROR_FLAG,
@@ -11,7 +10,8 @@ import {
   HEADER_BYTES,
   headerOf,
   type RelayError,
-} from '../transport/framing.js';
+} from '../transport/relay-framing.js';
+import type { Carrier } from '../transport/route.js';
 
 /** How long a client has to read its last frames and hang up. */
 const LINGER_MS = 1000;

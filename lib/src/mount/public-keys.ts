@@ -3,10 +3,10 @@ import { readdir } from 'node:fs/promises';
 import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { listArgument } from '../arguments.js';
 import { LoadedKey } from '../client/server-key.js';
+import type { ServerKeySource } from '../client/types.js';
 import { loadServerKey } from '../index.js';
-import type { ServerKeySource } from '../types.js';
+import { listArgument } from '../shared/arguments.js';
 
 export type SendKey = (fingerprint: string, response: ServerResponse) => void;
 

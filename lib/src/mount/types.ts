@@ -1,5 +1,5 @@
 import type { Server as HttpServer } from 'node:http';
-import type { ServerKey, ServerKeySource } from '../types.js';
+import type { ServerKey, ServerKeySource } from '../client/types.js';
 
 /** The relay's limits, with the same defaults. */
 export interface WebSocketLimits {

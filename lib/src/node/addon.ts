@@ -1,4 +1,3 @@
-import { allocate, wipe } from '../bytes.js';
 import {
   type Argument,
   type Block,
@@ -8,7 +7,8 @@ import {
   RESULT_COUNT,
   type Results,
 } from '../engine/engine.js';
-import { clauseOf, McTinyError } from '../errors.js';
+import { allocate, wipe } from '../shared/bytes.js';
+import { clauseOf, McTinyError } from '../shared/errors.js';
 import { binaryPath } from './files.js';
 
 type AddonArgument = Uint8Array | number;

@@ -1,9 +1,9 @@
 import { Core } from '../engine/core.js';
 import { type JobMethods, offThreadInWorker } from '../engine/jobs.js';
 import { compileModules, WasmEngine } from '../engine/wasm.js';
-import { McTinyError, messageOf } from '../errors.js';
-import type { Rpc } from '../rpc.js';
-import type { EngineName } from '../types.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
+import type { Rpc } from '../shared/rpc.js';
+import type { EngineName } from '../shared/types.js';
 import { NativeEngine } from './addon.js';
 import { packageFiles } from './files.js';
 import { fileImports } from './wasm-files.js';

@@ -1,11 +1,11 @@
 // What the package carries besides this code. The WASM module and the workers' scripts are JSON,
 // so they go wherever a bundler takes the code. The addon and the programs stay behind.
-import { accessSync, constants, existsSync } from 'node:fs';
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { workerData } from 'node:worker_threads';
-import { McTinyError } from '../errors.js';
-
-export type ProgramName = `mctiny-${'master' | 'rotate' | 'server' | 'client' | 'relay'}`;
+import { McTinyError, messageOf } from '../shared/errors.js';
+import type * as Ws from 'ws';
 
 /** One of our workers is a script with no place on disk, so it is handed these. */
 export interface PackageFiles {
@@ -60,17 +60,23 @@ export function binaryPath(name: string): string {
   );
 }
 
-/** The path of one of the bundled programs. */
-export function programPath(name: ProgramName): string {
-  let path: string | undefined;
+export async function compileHttpParser(): Promise<WebAssembly.Module> {
   try {
-    path = binaryPath(process.platform === 'win32' ? `${name}.exe` : name);
-    accessSync(path, constants.X_OK);
-    return path;
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- only fetch pays for it
+    const base64 = require('../../mctiny-http.wasm.json') as string;
+    return await WebAssembly.compile(Buffer.from(base64, 'base64'));
   } catch (cause) {
-    const message = path
-      ? `Cannot run ${path}: the installer dropped its permission, or its file system is noexec. Try chmod +x.`
-      : (cause as Error).message;
-    throw new McTinyError('PROGRAM_MISSING', message, { cause });
+    const message = `Cannot load fetch's HTTP parser, which is WebAssembly: ${messageOf(cause)}.`;
+    throw new McTinyError('ENGINE_UNAVAILABLE', message, { cause });
   }
+}
+
+/** On first use, and by `require`: a failed `import()` fails for good, and Jest has none. */
+export function loadWs(): typeof Ws {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports
+  const ws = require('ws') as Partial<typeof Ws>;
+  if (ws.WebSocket) return ws as typeof Ws;
+  // Under jsdom, Jest resolves the name to a stub that is meant for browsers.
+  const load = createRequire(module.filename);
+  return load(join(load.resolve('ws/package.json'), '../index.js')) as typeof Ws;
 }

@@ -1,7 +1,7 @@
 // What Node's HTTP server needs beyond a Duplex, when `http.emit('connection', socket)` gives it one.
 import { Server } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { clearInterval } from '../clock.js';
+import { clearInterval } from '../shared/clock.js';
 
 const CHECKING_TIMER = 'http.server.connectionsCheckingInterval';
 

@@ -3,7 +3,7 @@ import './surroundings.js';
 
 import { parentPort } from 'node:worker_threads';
 import { jobMethods } from '../engine/jobs.js';
-import { Rpc } from '../rpc.js';
+import { Rpc } from '../shared/rpc.js';
 import { loadWasmEngine } from './engines.js';
 import { portOf } from './workers.js';
 

@@ -1,8 +1,8 @@
 import { open } from 'node:fs/promises';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { allocate } from '../bytes.js';
 import type { KeyStore } from '../client/server-key.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { allocate } from '../shared/bytes.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 
 const CAUSES: Partial<Record<string, string>> = {
   ENOENT: 'there is no such file',

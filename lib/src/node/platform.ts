@@ -1,27 +1,26 @@
 import type { Socket } from 'node:net';
 import { availableParallelism } from 'node:os';
-import { functionArgument } from '../arguments.js';
 import type { Platform } from '../client/connect.js';
 import { runExchange } from '../client/exchange.js';
 import { generateOneTimeKey } from '../client/one-time-key.js';
 import type { Plan } from '../client/plan.js';
 import { runResumption } from '../client/resumption.js';
-import { Turns } from '../client/turns.js';
-import { dialRelayCarrier } from '../transport/relay-carrier.js';
+import type { ConnectOptions } from '../client/types.js';
 import type { Core } from '../engine/core.js';
-import { RelayRoute } from '../transport/relay.js';
+import { functionArgument } from '../shared/arguments.js';
+import { Semaphore } from '../shared/semaphore.js';
+import { dialRelayCarrier } from '../transport/relay-carrier.js';
+import type { RelaySocket, WebTransportClass } from '../transport/relay-connection.js';
 import type { RelayOptions } from '../transport/relay-dialer.js';
+import { RelayRoute } from '../transport/relay-route.js';
 import { isRelay, type OpenRoutes } from '../transport/route.js';
-import type { RelaySocket, WebTransportClass } from '../transport/connection.js';
-import type { ConnectOptions } from '../types.js';
 import { decoders } from './decoders.js';
 import { loadCore } from './engines.js';
-import { compileHttpParser } from './http-parser.js';
+import { compileHttpParser, loadWs } from './files.js';
 import { EndpointSocket } from './stream-socket.js';
 import { dialTcp, placesOf } from './tcp.js';
 import { openUdpRoutes } from './udp.js';
 import { fastestSocket } from './udp-offload.js';
-import { loadWs } from './ws.js';
 
 const MAX_MESSAGE_BYTES = 2 ** 20;
 
@@ -63,7 +62,10 @@ function routesOf(core: Core, plan: Plan, options: ConnectOptions): OpenRoutes {
 }
 
 /** Of the four threads in Node's pool, one stays free for the application's files and lookups. */
-const keyTurns = { native: new Turns(Math.min(availableParallelism(), 3)), wasm: new Turns(1) };
+const keyTurns = {
+  native: new Semaphore(Math.min(availableParallelism(), 3)),
+  wasm: new Semaphore(1),
+};
 
 export const nodePlatform: Platform = {
   loadCore,

@@ -1,8 +1,8 @@
 // An endpoint as a Duplex that behaves as net.Socket does. tests/stream/differential.test.mjs compares them.
 import { isIPv6 } from 'node:net';
 import { Duplex } from 'node:stream';
-import { clearTimeout, setImmediate, setTimeout } from '../clock.js';
-import { McTinyError } from '../errors.js';
+import { clearTimeout, setImmediate, setTimeout } from '../shared/clock.js';
+import { McTinyError } from '../shared/errors.js';
 import { CHUNK_COST, type Endpoint } from '../stream/endpoint.js';
 import type { StreamSocket } from '../stream/types.js';
 import { enforceRequestTimeouts, isBetweenResponses } from './http-server.js';

@@ -1,5 +1,5 @@
 // Each entry and worker imports this first: it makes up for what a bundler or a sandbox has taken from Node.
-import { McTinyError } from '../errors.js';
+import { McTinyError } from '../shared/errors.js';
 
 /** jsdom lacks these, and an Electron built on Node 18 lacks `crypto`. */
 const GLOBALS = [

@@ -1,11 +1,10 @@
 // TCP as a carrier.
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import { queueMicrotask, setImmediate, setTimeout } from '../clock.js';
-import { McTinyError, messageOf } from '../errors.js';
-import type { Carrier } from '../stream/carrier.js';
+import { queueMicrotask, setImmediate, setTimeout } from '../shared/clock.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import { hostOf } from '../transport/address.js';
-import { nameOf } from '../transport/route.js';
+import { type Carrier, nameOf } from '../transport/route.js';
 
 const FLUSH_TIMEOUT_MS = 2000;
 

@@ -1,7 +1,7 @@
 // A connected UDP socket that sends and receives in batches.
 import { createSocket, type Socket } from 'node:dgram';
 import { isIPv6 } from 'node:net';
-import { setImmediate } from '../clock.js';
+import { setImmediate } from '../shared/clock.js';
 
 export interface UdpSocket {
   send(datagrams: Uint8Array[]): void;

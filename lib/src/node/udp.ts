@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
-import { performance, queueMicrotask } from '../clock.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { performance, queueMicrotask } from '../shared/clock.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import { hostOf } from '../transport/address.js';
 import { nameOf, type Route, type RouteListener } from '../transport/route.js';
 import type { OpenUdpSocket, UdpSocket } from './udp-socket.js';

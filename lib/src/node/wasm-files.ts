@@ -1,9 +1,9 @@
 // native/platform/files.h on Node's fs, so that WASM runs the same state-directory code as the programs.
 import * as fs from 'node:fs';
 import { dirname } from 'node:path';
-import { utf8 } from '../bytes.js';
 import { textIn } from '../engine/core.js';
 import type { HostImports } from '../engine/wasm.js';
+import { utf8 } from '../shared/bytes.js';
 
 /** In the order of `enum mct_file_error`, after MCT_FILE_OK. */
 const ERRORS = [

@@ -1,6 +1,6 @@
 import { type MessagePort, Worker } from 'node:worker_threads';
-import { McTinyError, messageOf } from '../errors.js';
-import { type Methods, type Port, Rpc } from '../rpc.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
+import { type Methods, type Port, Rpc } from '../shared/rpc.js';
 import { FILES_KEY, packageFiles } from './files.js';
 
 export function portOf(end: Worker | MessagePort | null): Port {

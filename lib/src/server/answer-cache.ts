@@ -1,7 +1,7 @@
 // Recent answers, for the client that resends a request because its answer was lost. They lie in
 // flat arrays: as objects they would keep the collector busy, at a tenth of the server's rate.
-import { allocate, wipe } from '../bytes.js';
 import { type Answer, REFUSALS } from '../engine/operations/responder.js';
+import { allocate, wipe } from '../shared/bytes.js';
 import { type Id, IdTable } from './id-table.js';
 
 /** At 5,000 requests a second, each half holds the longest answers of over two seconds. */

@@ -9,7 +9,7 @@ import {
   type Warn,
 } from '../engine/operations/responder.js';
 import { KEY_MODES, type KeyMode } from '../engine/operations/server.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 
 export interface Endpoint {
   host: string;

@@ -1,7 +1,7 @@
 // The two ways to write a list of clients down. No problem repeats a value: it may be a secret key.
 import { readFile, stat } from 'node:fs/promises';
-import { setImmediate } from '../clock.js';
-import { messageOf } from '../errors.js';
+import { setImmediate } from '../shared/clock.js';
+import { messageOf } from '../shared/errors.js';
 import { refuseSecretAsPath } from './secret-text.js';
 import { within } from './time.js';
 

@@ -1,7 +1,7 @@
 // Where a gate learns who a client is: from a list that it keeps reading, or from a function.
 import { resolve } from 'node:path';
-import { performance, setTimeout } from '../clock.js';
-import { invalidArgument, McTinyError, messageOf } from '../errors.js';
+import { performance, setTimeout } from '../shared/clock.js';
+import { invalidArgument, McTinyError, messageOf } from '../shared/errors.js';
 import {
   clientFileReader,
   type ClientList,

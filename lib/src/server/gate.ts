@@ -1,7 +1,7 @@
 // Authorisation. The core proves who a client is; the `clients` option decides whether it may come in.
 // Every request and opened ticket asks again, and open streams are watched.
 import { resolve } from 'node:path';
-import { clearInterval, setInterval } from '../clock.js';
+import { clearInterval, setInterval } from '../shared/clock.js';
 import {
   type Admission,
   Listed,

@@ -1,7 +1,7 @@
 // Requests' ids, each with a few integers or none. Millions of them in a Map would take several
 // times the memory, and stall the collector.
-import { randomBytes } from '../bytes.js';
 import type { IncomingRequest } from '../engine/operations/responder.js';
+import { randomBytes } from '../shared/bytes.js';
 
 export type Id = Readonly<IncomingRequest['id']>;
 

@@ -1,10 +1,10 @@
 // An identity as text, for a server that has no files: see native/state/export.h.
-import { engineArgument } from '../arguments.js';
-import { allocate, type Bytes, isBytes, utf8, wipe } from '../bytes.js';
+import { engineArgument } from '../shared/arguments.js';
+import { allocate, type Bytes, isBytes, utf8, wipe } from '../shared/bytes.js';
 import type { Core } from '../engine/core.js';
 import { readServerKey } from '../engine/operations/keys.js';
 import { exportIdentities, importIdentity } from '../engine/operations/server.js';
-import { invalidArgument, McTinyError } from '../errors.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
 import { loadCore } from '../node/engines.js';
 import { engineOption } from './option-names.js';
 import { stateDirArgument } from './state.js';

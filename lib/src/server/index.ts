@@ -1,8 +1,14 @@
 // `mctiny/server`: Node only.
 import '../node/surroundings.js';
 
-export { type ErrorCode, McTinyError } from '../errors.js';
-export { type ProgramName, programPath } from '../node/files.js';
+export { type ErrorCode, McTinyError } from '../shared/errors.js';
+export {
+  type ProgramName,
+  type ProgramOptions,
+  programPath,
+  type RunningProgram,
+  startProgram,
+} from '../node/programs.js';
 export { exportIdentity } from './identity-text.js';
 export { retireIdentity, rotateCookieKeys, type RotateOptions } from './maintenance.js';
 export { redisCookieKeys } from './redis.js';

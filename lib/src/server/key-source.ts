@@ -1,8 +1,8 @@
 // Where `serve` gets its keys: a state directory, or an identity and perhaps a store.
-import { allocate, type Bytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import { viewSchedule, type Warn } from '../engine/operations/responder.js';
-import { invalidArgument } from '../errors.js';
+import { allocate, type Bytes, wipe } from '../shared/bytes.js';
+import { invalidArgument } from '../shared/errors.js';
 import type { Backend, KeyTable } from './backend.js';
 import type { KeyStoreStats } from './deployment-types.js';
 import { readIdentities } from './identity-text.js';

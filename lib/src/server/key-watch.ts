@@ -1,8 +1,8 @@
 // A ticket dies with its cookie key or its identity, but an open stream shows no ticket again.
-import { clearInterval, performance, setInterval } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import { describeView, type KeyNames, type Warn } from '../engine/operations/responder.js';
-import { invalidArgument, McTinyError } from '../errors.js';
+import { clearInterval, performance, setInterval } from '../shared/clock.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
 import type { Backend } from './backend.js';
 import type { KeySource } from './key-source.js';
 import type { Streams } from './streams.js';

@@ -1,14 +1,14 @@
 // What mctiny-rotate and mctiny-master --retire do, on any platform.
-import { engineArgument, flagArgument } from '../arguments.js';
-import { copyOf } from '../bytes.js';
 import { readFingerprint } from '../engine/operations/keys.js';
-import * as operations from '../engine/operations/server.js';
-import { invalidArgument, McTinyError } from '../errors.js';
 import { loadCore } from '../node/engines.js';
+import { engineArgument, flagArgument } from '../shared/arguments.js';
+import { copyOf } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
 import { engineOption, rotateOptions } from './option-names.js';
 import { modeArgument, stateDirArgument } from './state.js';
 import type { CookieKeyMode, EngineOption } from './types.js';
 import { emitWarning } from './warnings.js';
+import * as operations from '../engine/operations/server.js';
 
 export interface RotateOptions extends EngineOption {
   /** Replace every key with an unrelated one, which ends all sessions, tickets and streams. */

@@ -1,6 +1,6 @@
 // The loop of mctiny-server, on the addon's own threads: see native/binding/addon_service.c.
-import { allocate, type Bytes, wipe } from '../bytes.js';
-import { setImmediate } from '../clock.js';
+import { allocate, type Bytes, wipe } from '../shared/bytes.js';
+import { setImmediate } from '../shared/clock.js';
 import { type Core, textIn } from '../engine/core.js';
 import {
   type Answer,
@@ -8,7 +8,7 @@ import {
   describeRequest,
   hearNote,
 } from '../engine/operations/responder.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import { NativeEngine } from '../node/addon.js';
 import { nextTick } from '../node/surroundings.js';
 import {

@@ -1,7 +1,7 @@
 // What a ticket holds. Anyone who saw it in transit can present it, so it names nobody by itself.
-import { type Bytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import { Peer } from '../engine/peer.js';
+import { type Bytes, wipe } from '../shared/bytes.js';
 import type { ClientInfo, OpenedTicket } from './types.js';
 
 /** Takes ownership of `contents`. `owner` is the client that the ticket was made for. */

@@ -1,4 +1,4 @@
-import { optionsOf } from '../options.js';
+import { optionsOf } from '../shared/arguments.js';
 import type { CloseOptions } from './deployment-types.js';
 import type { RotateOptions } from './maintenance.js';
 import type {

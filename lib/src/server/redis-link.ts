@@ -1,5 +1,5 @@
 // Sends commands through any client of the ioredis or the redis package, and outlives its connection.
-import { invalidArgument, messageOf } from '../errors.js';
+import { invalidArgument, messageOf } from '../shared/errors.js';
 import { within } from './time.js';
 
 /** Redis answers in a millisecond. After this long, the connection may be dead without knowing it. */

@@ -3,17 +3,17 @@
 // The lease in Redis names the keys in force. Each second a replica that holds them renews it, serves
 // those who wait, and tries for the turn to choose the next minute's key. Any other replica asks for
 // them. When there is no lease, a replica with keys names its own, so a flush changes nothing.
-import { utf8, wipe } from '../bytes.js';
-import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
-import * as operations from '../engine/operations/handover.js';
-import { McTinyError, messageOf } from '../errors.js';
+import { utf8, wipe } from '../shared/bytes.js';
+import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
 import type { KeyTable } from './backend.js';
 import type { KeyStoreFault, KeyStoreStats } from './deployment-types.js';
 import { Board, LEASE_MS } from './redis-board.js';
 import { PATIENCE_MS, type RedisLink } from './redis-link.js';
 import { steadyMs } from './time.js';
+import * as operations from '../engine/operations/handover.js';
 
 /**
  * Replicas read Redis at the same instants of its clock. So when it fails, they have all seen the same

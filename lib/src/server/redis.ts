@@ -1,6 +1,6 @@
 // Redis or Valkey as the place where replicas hand each other their cookie keys.
-import { invalidArgument } from '../errors.js';
-import { optionsOf } from '../options.js';
+import { optionsOf } from '../shared/arguments.js';
+import { invalidArgument } from '../shared/errors.js';
 import type { CookieKeys, RedisClient, RedisCookieKeysOptions } from './deployment-types.js';
 import { type Client, clientArgument, keyPrefixOf, RedisLink } from './redis-link.js';
 import { type Replica, Sharing } from './redis-sharing.js';

@@ -1,8 +1,12 @@
 // Runs `onRequest` for the backend's requests: only so many at once, and each at most once. A
 // replayable server remembers nothing, and only joins the copies that arrive while a handler runs.
 import { AsyncResource } from 'node:async_hooks';
-import { functionArgument, integerArgument, timeoutArgument } from '../arguments.js';
-import { bytesArgument, isBytes, wipe } from '../bytes.js';
+import type { Core } from '../engine/core.js';
+import { sessionTag } from '../engine/operations/keys.js';
+import type { Answer, IncomingRequest } from '../engine/operations/responder.js';
+import { Peer } from '../engine/peer.js';
+import { functionArgument, integerArgument, timeoutArgument } from '../shared/arguments.js';
+import { bytesArgument, isBytes, wipe } from '../shared/bytes.js';
 import {
   clearInterval,
   clearTimeout,
@@ -10,12 +14,8 @@ import {
   setImmediate,
   setInterval,
   setTimeout,
-} from '../clock.js';
-import type { Core } from '../engine/core.js';
-import { sessionTag } from '../engine/operations/keys.js';
-import type { Answer, IncomingRequest } from '../engine/operations/responder.js';
-import { Peer } from '../engine/peer.js';
-import { McTinyError } from '../errors.js';
+} from '../shared/clock.js';
+import { McTinyError } from '../shared/errors.js';
 import { AnswerCache } from './answer-cache.js';
 import type { Reply } from './backend.js';
 import { Batch } from './batch.js';

@@ -1,8 +1,6 @@
 // The core's responder under the key policy. It does no networking and reads no clock.
-import { type Bytes, copyOf, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
-import * as operations from '../engine/operations/responder.js';
 import type {
   Answer,
   IncomingRequest,
@@ -10,6 +8,8 @@ import type {
   KeyStatus,
   Warn,
 } from '../engine/operations/responder.js';
+import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
+import * as operations from '../engine/operations/responder.js';
 
 export interface ResponderSettings extends Partial<KeySettings> {
   warn?: Warn;

@@ -1,4 +1,4 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../shared/errors.js';
 
 /** An error about a path repeats it, and must not repeat a key. */
 export function refuseSecretAsPath(name: string, path: string): void {

@@ -1,19 +1,19 @@
 // `serve` puts its parts together: a backend for packets and keys, and what handles requests.
 import cluster from 'node:cluster';
 import { lookup } from 'node:dns/promises';
+import type { Core } from '../engine/core.js';
+import { prepareMount } from '../mount/mount.js';
+import { loadCore } from '../node/engines.js';
+import { nextTick } from '../node/surroundings.js';
 import {
   engineArgument,
   flagArgument,
   functionArgument,
   integerArgument,
   numberArgument,
-} from '../arguments.js';
-import { performance } from '../clock.js';
-import type { Core } from '../engine/core.js';
-import { invalidArgument } from '../errors.js';
-import { prepareMount } from '../mount/mount.js';
-import { loadCore } from '../node/engines.js';
-import { nextTick } from '../node/surroundings.js';
+} from '../shared/arguments.js';
+import { performance } from '../shared/clock.js';
+import { invalidArgument } from '../shared/errors.js';
 import {
   type Backend,
   type BackendEvents,

@@ -1,14 +1,14 @@
 // The state directory, through native/state.
 import { resolve } from 'node:path';
-import { choiceArgument, engineArgument, flagArgument } from '../arguments.js';
-import { type Bytes, copyOf, isBytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
-import * as operations from '../engine/operations/server.js';
-import { invalidArgument, McTinyError } from '../errors.js';
 import { loadCore } from '../node/engines.js';
+import { choiceArgument, engineArgument, flagArgument } from '../shared/arguments.js';
+import { type Bytes, copyOf, isBytes, wipe } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
 import type { Backend } from './backend.js';
 import { type Gate, sharedGate } from './gate.js';
 import { unprovenTicket } from './opened-ticket.js';
+import { engineOption, identityOptions, ticketOptions } from './option-names.js';
 import { refuseSecretAsPath } from './secret-text.js';
 import type {
   ClientInfo,
@@ -19,8 +19,8 @@ import type {
   OpenedTicket,
   OpenTicketOptions,
 } from './types.js';
-import { engineOption, identityOptions, ticketOptions } from './option-names.js';
 import { emitWarning } from './warnings.js';
+import * as operations from '../engine/operations/server.js';
 
 /** Absolute, so that a later change of the working directory does not move it. */
 export function stateDirArgument(value: unknown): string {

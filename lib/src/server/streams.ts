@@ -1,12 +1,12 @@
 // `serve`'s streams: the options, the TCP port, and a socket for each stream that is accepted.
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server as TcpServer } from 'node:net';
-import { functionArgument, integerArgument } from '../arguments.js';
 import type { Core } from '../engine/core.js';
-import { McTinyError } from '../errors.js';
 import { addressIn, subscriberOf } from '../mount/admission.js';
 import { EndpointSocket } from '../node/stream-socket.js';
 import { tcpCarrier } from '../node/tcp.js';
+import { functionArgument, integerArgument } from '../shared/arguments.js';
+import { McTinyError } from '../shared/errors.js';
 import { type AcceptorHost, StreamAcceptor } from '../stream/acceptor.js';
 import type { StreamLimits } from '../stream/types.js';
 import { type Endpoint, listenFailed } from './backend.js';

@@ -1,5 +1,5 @@
 import { uptime } from 'node:os';
-import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
+import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
 
 /** Uptime counts suspension, and does not follow the time of day. */
 export const steadyMs = (): number => Math.round(uptime() * 1000);

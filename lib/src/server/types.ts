@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { MountOptions } from '../mount/types.js';
+import type { EngineName, ExportKey, Mode } from '../shared/types.js';
 import type { StreamLimits, StreamSocket } from '../stream/types.js';
-import type { EngineName, ExportKey, Mode } from '../types.js';
 import type { CloseOptions, CookieKeys, HealthResponse, ServerStats } from './deployment-types.js';
 
 export interface Identity {

@@ -4,8 +4,8 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { clearInterval, setInterval } from '../clock.js';
 import { enlargeReceiveBuffer } from '../node/udp-socket.js';
+import { clearInterval, setInterval } from '../shared/clock.js';
 import { type Endpoint, listenFailed } from './backend.js';
 
 export interface UdpOrigin extends Endpoint {

@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.js';
+import { messageOf } from '../shared/errors.js';
 
 export function emitWarning(error: unknown): void {
   process.emitWarning(messageOf(error), 'McTinyWarning');

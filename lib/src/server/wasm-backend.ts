@@ -1,9 +1,9 @@
 // The caller's side of worker.ts.
-import { type Bytes, copyOf, isBytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
-import { McTinyError } from '../errors.js';
 import { nextTick } from '../node/surroundings.js';
 import { startWorker } from '../node/workers.js';
+import { type Bytes, copyOf, isBytes, wipe } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
 import {
   type Backend,
   type BackendEvents,

@@ -3,7 +3,6 @@ import '../node/surroundings.js';
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
-import { type Bytes, isBytes, wipe } from '../bytes.js';
 import type { Core } from '../engine/core.js';
 import {
   type Answer,
@@ -13,7 +12,8 @@ import {
 } from '../engine/operations/responder.js';
 import { loadCore } from '../node/engines.js';
 import { portOf } from '../node/workers.js';
-import { Rpc } from '../rpc.js';
+import { type Bytes, isBytes, wipe } from '../shared/bytes.js';
+import { Rpc } from '../shared/rpc.js';
 import type { BackendSettings, Endpoint } from './backend.js';
 import { Batch } from './batch.js';
 import { Responder } from './responder.js';

@@ -2,19 +2,19 @@
 //
 // A carrier is *pending* until it has proved itself, by a stream's first record or by a claim.
 // Anyone can make one pending, by a replay, so it counts against no client's share.
-import { toHex, wipe } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import type { Fault, Offer } from '../engine/operations/stream.js';
 import { Peer } from '../engine/peer.js';
+import { toHex, wipe } from '../shared/bytes.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import type { Carrier } from '../transport/route.js';
 import { Budget } from './budget.js';
-import type { Carrier } from './carrier.js';
 import { Endpoint } from './endpoint.js';
 import { REFUSALS_THAT_END } from './faults.js';
+import { PendingConnection, type Reception } from './pending-connection.js';
 import { startTicking, stopTicking, type Ticking } from './ticker.js';
 import type { StreamLimits, StreamStats } from './types.js';
-import { type Reception, Visitor } from './visitor.js';
 
 const OPENING_TICKS = 10;
 
@@ -50,7 +50,7 @@ interface Held extends Admitted {
 
 export class StreamAcceptor<Client = unknown> implements Ticking {
   /** Each with the tick of its arrival, oldest first. */
-  readonly #pending = new Map<Visitor | Held, number>();
+  readonly #pending = new Map<PendingConnection | Held, number>();
   readonly #byId = new Map<string, Held>();
   readonly #open = new Set<Held>();
   readonly #openByAccount = new Map<string, number>();
@@ -88,8 +88,8 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
         const held = this.#byId.get(id);
         if (held) this.#detached.delete(held);
       },
-      left: (visitor, fault) => {
-        this.#pending.delete(visitor);
+      left: (connection, fault) => {
+        this.#pending.delete(connection);
         if (fault) this.#count(fault);
       },
       report: (error) => {
@@ -100,7 +100,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
   }
 
   accept(carrier: Carrier): void {
-    const visitor = new Visitor(this.core, carrier, this.#reception);
+    const connection = new PendingConnection(this.core, carrier, this.#reception);
     if (this.#state === 'closed') {
       carrier.close();
       return;
@@ -110,8 +110,8 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
       if (this.#pending.size < this.host.limits.maxPendingStreams) break;
       this.#dismiss(oldest, 'MAX_PENDING_STREAMS');
     }
-    this.#pending.set(visitor, this.#ticks);
-    visitor.start();
+    this.#pending.set(connection, this.#ticks);
+    connection.start();
   }
 
   stats(): StreamStats {
@@ -174,8 +174,8 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     }
   }
 
-  #dismiss(entry: Visitor | Held, fault: Fault): void {
-    if (entry instanceof Visitor) {
+  #dismiss(entry: PendingConnection | Held, fault: Fault): void {
+    if (entry instanceof PendingConnection) {
       if (fault === 'CLOSING') entry.closed();
       else entry.turnAway(fault);
     } else {

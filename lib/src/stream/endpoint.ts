@@ -3,8 +3,6 @@
 //
 // Events only change state. `#advance` then acts on it, and calls the application last, since that
 // may call back in.
-import type { Bytes } from '../bytes.js';
-import { microseconds } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import {
@@ -16,12 +14,14 @@ import {
   type StreamStatus,
   streamTake,
 } from '../engine/operations/stream.js';
-import type { McTinyError } from '../errors.js';
-import type { Carrier } from './carrier.js';
-import { startTicking, stopTicking, type Ticking } from './ticker.js';
+import type { Bytes } from '../shared/bytes.js';
+import { microseconds } from '../shared/clock.js';
+import type { McTinyError } from '../shared/errors.js';
+import type { Carrier } from '../transport/route.js';
 import { type Reason, resetError } from './faults.js';
 import type { Link, LinkListener } from './link.js';
 import { Outbox } from './outbox.js';
+import { startTicking, stopTicking, type Ticking } from './ticker.js';
 
 /** Three of these fit in the silence that ends a carrier. */
 const KEEP_ALIVE_US = 5_000_000;

@@ -1,19 +1,22 @@
 // Opens streams from sessions, and keeps them until they end or their owner closes.
-import { flagArgument, signalArgument, timeoutArgument } from '../arguments.js';
-import { type Bytes, wipe } from '../bytes.js';
-import { timeoutError } from '../client/timeouts.js';
-import { Turns } from '../client/turns.js';
-import { microseconds, performance, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import { consumeAcceptance, type Fault, type Opening } from '../engine/operations/stream.js';
-import { abortError, invalidArgument, McTinyError, messageOf } from '../errors.js';
-import { firstToOpen, withDeadline } from '../racing.js';
-import { nameOf } from '../transport/route.js';
-import type { DialCarrier } from './carrier.js';
-import { converse } from './converse.js';
+import { flagArgument, signalArgument, timeoutArgument } from '../shared/arguments.js';
+import { type Bytes, wipe } from '../shared/bytes.js';
+import { microseconds, performance, setTimeout } from '../shared/clock.js';
+import {
+  abortError,
+  invalidArgument,
+  McTinyError,
+  messageOf,
+  timeoutError,
+} from '../shared/errors.js';
+import { Semaphore } from '../shared/semaphore.js';
+import { firstToOpen, withDeadline } from '../shared/waiting.js';
+import { type DialCarrier, nameOf } from '../transport/route.js';
 import type { Endpoint } from './endpoint.js';
 import { refusalError } from './faults.js';
-import type { Link } from './link.js';
+import { converse, type Link } from './link.js';
 import { Roamer } from './roaming.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from './types.js';
 import { WebStream } from './web-streams.js';
@@ -101,7 +104,7 @@ export function socketMaker(
 export class StreamOpener {
   readonly #endpoints = new Set<Endpoint>();
   readonly #closing = new AbortController();
-  readonly #turns = new Turns(OPENINGS_AT_ONCE);
+  readonly #turns = new Semaphore(OPENINGS_AT_ONCE);
   /** By address: when it last accepted a stream, or minus when it last failed to. Highest goes first. */
   readonly #merits = new Map<string, number>();
   #hasOpened = false;

@@ -1,4 +1,4 @@
-import { allocate, type Bytes } from '../bytes.js';
+import { allocate, type Bytes } from '../shared/bytes.js';
 
 /** The records that the peer has not acknowledged. Positions count bytes from the first ever sent. */
 export class Outbox {

@@ -1,6 +1,4 @@
 // The client's half of reattachment: it finds a new carrier whenever its stream has none.
-import type { Bytes } from '../bytes.js';
-import { clearTimeout, holdTimer, setTimeout } from '../clock.js';
 import type { Core } from '../engine/core.js';
 import type { Block } from '../engine/engine.js';
 import {
@@ -10,12 +8,13 @@ import {
   createReattachment,
   type Fault,
 } from '../engine/operations/stream.js';
-import { withDeadline } from '../racing.js';
-import type { Carrier } from './carrier.js';
-import { converse } from './converse.js';
+import type { Bytes } from '../shared/bytes.js';
+import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
+import { withDeadline } from '../shared/waiting.js';
+import type { Carrier } from '../transport/route.js';
 import { Endpoint, type EndpointOwner } from './endpoint.js';
 import { REFUSALS_THAT_END } from './faults.js';
-import type { Link } from './link.js';
+import { converse, type Link } from './link.js';
 
 /** A dial that hangs must leave time for others, within the minute that a stream may roam. */
 const ATTEMPT_TIMEOUT_MS = 10_000;

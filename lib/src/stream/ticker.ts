@@ -1,6 +1,6 @@
 // One timer for all streams. Waits are counted in its ticks, so that a process that was suspended
 // or busy does not take its own absence for its peers' silence.
-import { clearInterval, holdTimer, setInterval } from '../clock.js';
+import { clearInterval, holdTimer, setInterval } from '../shared/clock.js';
 
 export interface Ticking {
   /** Called about once a second. */

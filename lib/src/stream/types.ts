@@ -1,6 +1,6 @@
 // eslint-disable-next-line @typescript-eslint/ban-ts-comment -- only this form reaches the .d.ts
 /** @ts-ignore A page's project may lack Node's types. */
-import type { Duplex } from 'node:stream';
+import type { Duplex } from 'node:stream'; // eslint-disable-line no-restricted-imports -- a type alone
 
 export interface StreamOptions {
   /** Cancels the opening. It has no effect on an open stream. */

@@ -1,8 +1,8 @@
 // An endpoint as a pair of web streams.
-import { onAbort } from '../abort.js';
-import { isBytes } from '../bytes.js';
-import { queueMicrotask } from '../clock.js';
-import { invalidArgument, McTinyError } from '../errors.js';
+import { isBytes } from '../shared/bytes.js';
+import { queueMicrotask } from '../shared/clock.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { onAbort } from '../shared/waiting.js';
 import type { Done, Endpoint, EndpointListener } from './endpoint.js';
 import type { Stream } from './types.js';
 

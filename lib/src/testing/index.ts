@@ -1,20 +1,56 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 // `mctiny/testing`: a throwaway server for an application's own tests. Node only.
 import '../node/surroundings.js';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { flagArgument } from '../arguments.js';
-import { setTimeout } from '../clock.js';
-import { invalidArgument, McTinyError } from '../errors.js';
+import type { ServerKey } from '../client/types.js';
 import { loadServerKey } from '../index.js';
-import { programPath } from '../node/files.js';
-import { launch } from '../node/launcher.js';
-import { throwawayState } from '../node/throwaway.js';
-import { optionsOf } from '../options.js';
+import { startProgram, throwawayState } from '../node/programs.js';
 import { createIdentity, rotateCookieKeys, serve } from '../server/index.js';
-import type { TestServer, TestServerFixture, TestServerOptions } from './types.js';
+import type { CookieKeyMode, ServeOptions, Server } from '../server/types.js';
+import { flagArgument, optionsOf } from '../shared/arguments.js';
+import { setTimeout } from '../shared/clock.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
 
-export type * from './types.js';
+type Chosen =
+  'stateDir' | 'identity' | 'cookieKeys' | 'host' | 'port' | 'udp' | 'httpServer' | 'path';
+
+/** Those of `serve`, without the keys and the addresses. */
+export interface TestServerOptions extends Omit<ServeOptions, Chosen> {
+  /** Default `'memory'`, as in production. */
+  cookieKeys?: CookieKeyMode;
+  /** Also run `mctiny-relay`, and make `relayUrl` its address. Default false: WebSocket alone. */
+  webTransport?: boolean;
+}
+
+export interface TestServer extends AsyncDisposable {
+  /** For Node: `udp://127.0.0.1:PORT`. */
+  readonly url: string;
+  /** For pages on loopback origins, and for Node too. */
+  readonly relayUrl: string;
+  readonly serverKey: ServerKey;
+  /** Where a page can load `serverKey`. */
+  readonly serverKeyUrl: string;
+  readonly fingerprint: string;
+  readonly stateDir: string;
+  /** The running server's own. */
+  readonly openTicket: Server['openTicket'];
+  /**
+   * Keeps the ports and the identity, and resets every stream. It ends every session too, unless
+   * `cookieKeys` are shared and there is no `reseed`.
+   */
+  restart(options?: { reseed?: boolean }): Promise<void>;
+  /** Ages the cookie keys by a minute. After eight calls, an idle session has expired. */
+  rotate(): Promise<void>;
+  /** Stops everything, and removes `stateDir`. */
+  close(): Promise<void>;
+}
+
+export type TestServerFixture = (
+  fixtures: object,
+  use: (server: TestServer) => Promise<void>,
+) => Promise<void>;
 
 const HOST = '127.0.0.1';
 const PATH = '/mctiny';
@@ -71,7 +107,7 @@ export async function startTestServer(given?: TestServerOptions): Promise<TestSe
 
     let relayUrl = `ws://${site}`;
     if (withRelay) {
-      const relay = await launch<{ url: string }>(programPath('mctiny-relay'), [
+      const relay = await startProgram<{ url: string }>('mctiny-relay', [
         ...['--listen', `${HOST}:0`, '--upstream', `${HOST}:${port}`, '--streams'],
         ...(options.origins ?? []).flatMap((origin) => ['--origin', origin]),
       ]);

@@ -1,6 +1,6 @@
 // Addresses as users type them. The commands and the desktop app read theirs here too.
-import { invalidArgument, McTinyError } from '../errors.js';
-import { isUrl } from '../kinds.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { isUrl } from '../shared/kinds.js';
 
 const RELAY_PROTOCOLS = ['https:', 'http:', 'wss:', 'ws:'];
 const AUTHORITY = /^[a-z]+:[/\\]*(?:[^/?#]*@)?([^/?#]*)/i;

@@ -1,8 +1,8 @@
 // A stream's carrier through a relay. See "Carriers" in docs/relay.md.
-import { concatenate } from '../bytes.js';
-import { McTinyError, messageOf } from '../errors.js';
-import type { Carrier } from '../stream/carrier.js';
-import { unlessAborted } from './connection.js';
+import { concatenate } from '../shared/bytes.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
+import { unlessAborted } from '../shared/waiting.js';
+import { dialRelay, type RelayOptions } from './relay-dialer.js';
 import {
   CARRIER_HEADER,
   ERROR_FLAG,
@@ -10,9 +10,8 @@ import {
   headerOf,
   parseError,
   type RelayError,
-} from './framing.js';
-import { dialRelay, type RelayOptions } from './relay-dialer.js';
-import { nameOf } from './route.js';
+} from './relay-framing.js';
+import { type Carrier, nameOf } from './route.js';
 
 /** After these, another attempt may succeed. */
 const PASSING_ERRORS = ['shutting-down', 'upstream-unreachable'];

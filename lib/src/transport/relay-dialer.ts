@@ -1,21 +1,21 @@
 // Reaches a relay: over WebTransport where that works, else over WebSocket.
-import { fromHex } from '../bytes.js';
-import { clauseOf, McTinyError } from '../errors.js';
-import { firstToOpen, withDeadline } from '../racing.js';
-import { nameOf } from './route.js';
+import { fromHex } from '../shared/bytes.js';
+import { clauseOf, McTinyError } from '../shared/errors.js';
+import { firstToOpen, withDeadline } from '../shared/waiting.js';
 import {
   openWebSocket,
   openWebTransport,
-  type Connection,
+  type RelayConnection,
   type RelaySocket,
   type WebTransportClass,
-} from './connection.js';
+} from './relay-connection.js';
+import { nameOf } from './route.js';
 
 export interface RelayOptions {
   WebTransport: WebTransportClass | undefined;
   createWebSocket(url: string): RelaySocket | Promise<RelaySocket>;
   certificateHashes: readonly string[];
-  only: Connection['transport'] | undefined;
+  only: RelayConnection['transport'] | undefined;
 }
 
 /** Where UDP is blocked, WebTransport fails only after many seconds. */
@@ -72,10 +72,10 @@ async function dialWebTransport(
   address: URL,
   options: RelayOptions,
   signal: AbortSignal,
-): Promise<Connection> {
+): Promise<RelayConnection> {
   const { WebTransport: Class, certificateHashes } = options;
   if (!Class) throw new Error('it is not available here');
-  const open = async (site: Site): Promise<Connection> => {
+  const open = async (site: Site): Promise<RelayConnection> => {
     const url = withProtocol(address, 'https:');
     url.port = site.port;
     const connection = await openWebTransport(Class, url, site.hashes.map(fromHex), signal);
@@ -112,7 +112,7 @@ async function dialWebSocket(
   address: URL,
   options: RelayOptions,
   signal: AbortSignal,
-): Promise<Connection> {
+): Promise<RelayConnection> {
   // WebSocket cannot pin a certificate, so a pinning relay speaks it in clear. Loopback may use that.
   const pinned = address.protocol === 'https:' && options.certificateHashes.length > 0;
   const clear =
@@ -134,9 +134,9 @@ export async function dialRelay(
   address: URL,
   options: RelayOptions,
   signal: AbortSignal,
-): Promise<Connection> {
+): Promise<RelayConnection> {
   const failures: string[] = [];
-  const dial = (way: Way, stopped: AbortSignal): Promise<Connection> =>
+  const dial = (way: Way, stopped: AbortSignal): Promise<RelayConnection> =>
     DIALERS[way](address, options, stopped).catch((error: unknown) => {
       failures.push(`${way}: ${clauseOf(error)}`);
       throw error;

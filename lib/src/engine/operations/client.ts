@@ -1,6 +1,6 @@
 // native/binding/client_operations.c. Times are in microseconds.
-import type { Bytes } from '../../bytes.js';
-import type { Mode, Stats } from '../../types.js';
+import type { Bytes } from '../../shared/bytes.js';
+import type { Mode } from '../../shared/types.js';
 import { Batch } from '../batch.js';
 import { type Core, MODES } from '../core.js';
 import type { Block } from '../engine.js';
@@ -33,9 +33,9 @@ export interface ClientOptions {
   relayRoutes: number;
 }
 
-export interface ClientStats extends Pick<
-  Stats,
-  `${'packets' | 'bytes'}${'Sent' | 'Received'}` | 'retransmissions'
+export interface ClientStats extends Record<
+  `${'packets' | 'bytes'}${'Sent' | 'Received'}` | 'retransmissions',
+  number
 > {
   steps: number;
   route: number;

@@ -1,5 +1,5 @@
 // native/binding/handover_operations.c
-import type { Bytes } from '../../bytes.js';
+import type { Bytes } from '../../shared/bytes.js';
 import type { Core } from '../core.js';
 import type { Block } from '../engine.js';
 

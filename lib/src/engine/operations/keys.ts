@@ -1,6 +1,6 @@
 // native/binding/key_operations.c
-import { type Bytes, toHex, utf8, wipe } from '../../bytes.js';
-import type { Mode } from '../../types.js';
+import { type Bytes, toHex, utf8, wipe } from '../../shared/bytes.js';
+import type { Mode } from '../../shared/types.js';
 import { type Core, type Job, MODES, textIn } from '../core.js';
 
 declare module '../core.js' {

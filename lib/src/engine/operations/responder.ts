@@ -1,6 +1,6 @@
 // native/binding/responder_operations.c
-import { allocate, type Bytes, copyOf, toHex, utf8, wipe } from '../../bytes.js';
-import { type ErrorCode, McTinyError } from '../../errors.js';
+import { allocate, type Bytes, copyOf, toHex, utf8, wipe } from '../../shared/bytes.js';
+import { type ErrorCode, McTinyError } from '../../shared/errors.js';
 import { type Core, textIn } from '../core.js';
 import type { Argument, Block, Results } from '../engine.js';
 import { type PeerDescription, peerDescription } from './keys.js';

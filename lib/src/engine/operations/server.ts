@@ -1,6 +1,6 @@
 // native/binding/server_operations.c
-import { type Bytes, copyOf, toHex, utf8, wipe } from '../../bytes.js';
-import { McTinyError } from '../../errors.js';
+import { type Bytes, copyOf, toHex, utf8, wipe } from '../../shared/bytes.js';
+import { McTinyError } from '../../shared/errors.js';
 import { type Core, type Job, textIn } from '../core.js';
 
 declare module '../core.js' {

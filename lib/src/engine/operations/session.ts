@@ -1,5 +1,5 @@
 // native/binding/session_operations.c. Times are in microseconds.
-import type { Bytes } from '../../bytes.js';
+import type { Bytes } from '../../shared/bytes.js';
 import { Batch } from '../batch.js';
 import { type Core, MODES } from '../core.js';
 import type { Block } from '../engine.js';

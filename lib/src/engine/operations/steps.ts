@@ -1,5 +1,5 @@
 // native/binding/step_operations.c
-import type { Mode, PacketLayout, Step } from '../../types.js';
+import type { Mode, PacketLayout, Step } from '../../shared/types.js';
 import { type Core, MODES, textIn } from '../core.js';
 
 export interface StepName {

@@ -1,5 +1,5 @@
 // native/binding/stream_operations.c. Times are in microseconds.
-import { allocate, type Bytes, toHex, wipe } from '../../bytes.js';
+import { allocate, type Bytes, toHex, wipe } from '../../shared/bytes.js';
 import type { Core } from '../core.js';
 import type { Argument, Block } from '../engine.js';
 

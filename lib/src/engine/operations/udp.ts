@@ -1,5 +1,5 @@
 // native/binding/udp_operations.c: in the addon on Linux only.
-import { utf8 } from '../../bytes.js';
+import { utf8 } from '../../shared/bytes.js';
 import { Batch } from '../batch.js';
 import type { Core } from '../core.js';
 

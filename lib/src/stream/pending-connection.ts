@@ -1,7 +1,6 @@
 // A new carrier on the server, from its first byte until it has a stream or is turned away.
-import { wipe } from '../bytes.js';
-import { microseconds } from '../clock.js';
 import type { Core } from '../engine/core.js';
+import type { Block } from '../engine/engine.js';
 import {
   consumeClaim,
   consumeOpening,
@@ -14,12 +13,13 @@ import {
   type FrameType,
   type Offer,
 } from '../engine/operations/stream.js';
-import type { Block } from '../engine/engine.js';
-import type { Carrier } from './carrier.js';
+import { wipe } from '../shared/bytes.js';
+import { microseconds } from '../shared/clock.js';
+import type { Carrier } from '../transport/route.js';
 import type { Endpoint } from './endpoint.js';
 import { Link, type LinkListener } from './link.js';
 
-/** What a visitor asks of the acceptor. */
+/** What a connection asks of the acceptor. */
 export interface Reception {
   /** Lends the current `struct mctiny_ring`. */
   withRing<T>(use: (ring: Uint8Array) => T): T;
@@ -27,11 +27,11 @@ export interface Reception {
   admit(offer: Offer, address: string | undefined): Promise<Fault | ((state: Block) => Endpoint)>;
   find(id: string): Endpoint | Fault;
   reattached(id: string): void;
-  left(visitor: Visitor, fault?: Fault): void;
+  left(connection: PendingConnection, fault?: Fault): void;
   report(error: unknown): void;
 }
 
-export class Visitor implements LinkListener {
+export class PendingConnection implements LinkListener {
   readonly #link: Link;
   #next: ((frame: Uint8Array, type?: FrameType) => void) | undefined;
   #offer: Offer | undefined;

@@ -95,3 +95,18 @@ export function invalidArgument(message: string): McTinyError {
 export function abortError(signal: AbortSignal): McTinyError {
   return new McTinyError('ABORTED', 'The operation was aborted.', { cause: signal.reason });
 }
+
+/** Why something timed out: a sentence, and perhaps the error's `reason`. */
+export interface Cause {
+  text: string;
+  reason?: string;
+}
+
+export function timeoutError(
+  timeoutMs: number,
+  { text, reason }: Cause,
+  problems: readonly string[] = [],
+): McTinyError {
+  const message = [`Timed out after ${timeoutMs} ms.`, text, ...problems].join(' ');
+  return new McTinyError('TIMEOUT', message, reason === undefined ? {} : { reason });
+}

@@ -1,15 +1,7 @@
 // Checks on what callers pass, for those who have no type checker.
 import { invalidArgument } from './errors.js';
+import { DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, nearest, shown, SHOWN_LETTERS } from './options.js';
 import type { EngineName } from './types.js';
-
-const DEFAULT_TIMEOUT_MS = 30_000;
-/** Timers treat anything longer as zero. */
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
-
-function shown(value: unknown): string {
-  if (typeof value === 'string') return JSON.stringify(value.slice(0, 80));
-  return typeof value === 'number' ? String(value) : typeof value;
-}
 
 export function choiceArgument<T extends string>(
   name: string,
@@ -60,4 +52,44 @@ export function signalArgument(value: unknown): AbortSignal | undefined {
   if (signal === undefined || signal === null) return undefined;
   if (typeof signal.addEventListener === 'function') return signal as AbortSignal;
   throw invalidArgument(`signal must be an AbortSignal, not ${shown(value)}.`);
+}
+
+/** `null` means no options, as `undefined` does. `parent` names the option that holds nested ones. */
+export type CheckOptions<T> = (options: T | null | undefined, parent?: string) => T;
+
+type Every<T, Name> = [keyof T] extends [Name] ? unknown : { missing: Exclude<keyof T, Name> };
+
+/** Leaving one of these out is weaker than giving it, so a variable that is not set must not. */
+const NEVER_BLANK = ['clients', 'clientKey', 'fingerprint', 'cookieKeys', 'reseed'];
+function checkOption(
+  name: string,
+  value: unknown,
+  known: readonly string[],
+  parent?: string,
+): void {
+  if (!known.includes(name)) {
+    const shown = name.slice(0, SHOWN_LETTERS);
+    const meant = nearest(shown, known);
+    const hint = meant ? `Did you mean ${meant}?` : `The options are ${known.join(', ')}.`;
+    const place = parent ? ` in ${parent}` : '';
+    throw invalidArgument(`There is no option ${JSON.stringify(shown)}${place}. ${hint}`);
+  }
+  if (NEVER_BLANK.includes(name) && (value === undefined || value === null))
+    throw invalidArgument(`${name} is ${String(value)}. Give it a value, or leave it out.`);
+}
+
+/** `optionsOf<T>()(...names)` does not compile until every name of `T` is there. */
+export function optionsOf<T extends object>(): <Name extends keyof T & string>(
+  ...names: Name[] & Every<T, Name>
+) => CheckOptions<T> {
+  return (...names) =>
+    (given, parent) => {
+      const options: unknown = given ?? {};
+      // A promise or a map has no entries, and would pass for no options at all.
+      if (Object.prototype.toString.call(options) !== '[object Object]')
+        throw invalidArgument(`${parent ?? 'The options'} must be an object.`);
+      for (const [name, value] of Object.entries(options as T))
+        checkOption(name, value, names, parent);
+      return options as T;
+    };
 }

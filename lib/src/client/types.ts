@@ -1,13 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { SocketOptions, Stream, StreamOptions, StreamSocket } from './stream/types.js';
-
-/** `'hybrid'` adds ML-KEM-768 and X25519; `'mceliece'` is the paper's exchange, exactly. */
-export type Mode = 'hybrid' | 'mceliece';
-
-/** Which build of the C core runs: the Node-API addon or WebAssembly. */
-export type EngineName = 'native' | 'wasm';
-
-export type TransportName = 'udp' | 'webtransport' | 'websocket';
+import type { EngineName, ExportKey, Impairment, Mode, TransportName } from '../shared/types.js';
+import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
 
 /** A server's public key, checked and hashed. Make one with `loadServerKey`. */
 export interface ServerKey {
@@ -57,14 +50,6 @@ export interface KeyPool extends Disposable {
   ready(): Promise<void>;
   /** Wipes the unused keys and stops making more. */
   close(): void;
-}
-
-/** Makes the real datagrams late or lost, for demonstrations and tests. */
-export interface Impairment {
-  /** Added to the round trip, half in each direction. */
-  delayMs?: number;
-  /** The chance, from 0 to 1, that a datagram is dropped, in each direction. */
-  loss?: number;
 }
 
 export interface ConnectOptions {
@@ -122,33 +107,6 @@ export interface PacketEvent {
   datagram?: Uint8Array;
 }
 
-/** One query and its reply. */
-export interface Step {
-  kind:
-    | 'hello'
-    | 'block'
-    | 'piece'
-    | 'final'
-    | 'mlkem-key'
-    | 'mlkem-one-time'
-    | 'mlkem-static'
-    | 'client-open'
-    | 'client-upload';
-  /** The paper's phase, 0 to 3. */
-  phase: number;
-  /** Among the steps of its kind. Block `i` is in row `i / 8` and column `i % 8`. */
-  index: number;
-  query: PacketLayout;
-  reply: PacketLayout;
-}
-
-export interface PacketLayout {
-  bytes: number;
-  /** The last two bytes of the nonce. */
-  tag: [number, number];
-  fields: { name: string; bytes: number; encrypted: boolean }[];
-}
-
 /** The exchange's traffic and timings. Later requests do not change them. */
 export interface Stats {
   /** A query raced to several addresses counts once. */
@@ -173,9 +131,6 @@ export interface RequestOptions {
   /** Including any wait behind other requests. Default 30,000. */
   timeoutMs?: number;
 }
-
-/** Derives an independent key, 32 bytes by default, for each pair of label and length. */
-export type ExportKey = (label: string | Uint8Array, length?: number) => Uint8Array;
 
 export interface Session extends Disposable {
   /** 32 bytes; the paper's Z in McEliece mode. `close` zeroes this array. */
@@ -202,3 +157,38 @@ export interface Session extends Disposable {
 
 /** `udp://host:port`, a relay's URL, or a list of them to race. */
 export type Address = string | URL | readonly (string | URL)[];
+
+export interface ClientOptions extends Omit<ConnectOptions, 'serverKey'> {
+  /** Required, unless there is a `fingerprint`. */
+  serverKey?: ConnectOptions['serverKey'];
+  /** Checks `serverKey`. Without one, the key is downloaded from a server with `httpServer`. */
+  fingerprint?: string;
+  /** How many calls of `fetch` may be under way at once. Others wait. Default 32. */
+  maxFetchStreams?: number;
+  /** Other hosts that `fetch` may name, such as `'api.example.org'`. Their requests go to this server too. */
+  hosts?: readonly string[];
+  /** What `save()` gave. A stale, damaged or foreign copy only costs a new exchange. */
+  resume?: Uint8Array | null | undefined;
+  /** How long a call may go without progress. Default 30,000. */
+  timeoutMs?: number;
+  /** Closes the client. */
+  signal?: AbortSignal;
+}
+
+/** Connects at first use, and replaces its session when that is old or dead. */
+export interface Client extends Disposable {
+  /** HTTP to the server's `onStream`. It needs no `this`, so a library can be given it. */
+  readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+  /** As `Session.request`. If the session dies, a request moves to the next only where that is safe. */
+  request(payload: Uint8Array | string, options?: RequestOptions): Promise<Uint8Array>;
+  /** As `Session.openStream`. The stream outlives the session, and ends with the client. */
+  openStream(options?: StreamOptions): Promise<Stream>;
+  /** Node only: the same as a socket. */
+  openSocket(options?: SocketOptions): Promise<StreamSocket>;
+  /** A session whose `ticket` is still valid. The client closes it when it replaces it. */
+  session(options?: RequestOptions): Promise<Session>;
+  /** Lets another process skip the exchange. Sealed under `clientKey`; without one, secret. */
+  save(options?: RequestOptions): Promise<Uint8Array>;
+  /** Wipes every secret, rejects pending calls and aborts open streams. */
+  close(): void;
+}

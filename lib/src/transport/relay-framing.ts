@@ -1,5 +1,5 @@
 // Datagrams on a connection to a relay: each follows its two-byte length. See docs/relay.md.
-import { concatenate, type Bytes } from '../bytes.js';
+import { type Bytes, concatenate } from '../shared/bytes.js';
 
 export const HEADER_BYTES = 2;
 export const ERROR_FLAG = 0x8000;

@@ -1,10 +1,11 @@
 // The two kinds of connection that reach a relay.
-import type { Bytes } from '../bytes.js';
-import { clearTimeout, setTimeout } from '../clock.js';
-import type { Carrier } from '../stream/carrier.js';
+import type { Bytes } from '../shared/bytes.js';
+import { clearTimeout, setTimeout } from '../shared/clock.js';
+import { unlessAborted } from '../shared/waiting.js';
+import type { Carrier } from './route.js';
 
 /** Call `read` in the same task in which the connection was obtained. */
-export interface Connection extends Carrier {
+export interface RelayConnection extends Carrier {
   readonly transport: 'webtransport' | 'websocket';
 }
 
@@ -18,33 +19,12 @@ const LINGER_MS = 2000;
 
 const ignore = (): void => undefined;
 
-/** Rejects, and calls `close`, if the signal fires before `opening` settles. */
-export function unlessAborted<T>(
-  opening: Promise<T>,
-  signal: AbortSignal,
-  close: () => void,
-): Promise<T> {
-  return new Promise<T>((resolve, reject) => {
-    const abort = (): void => {
-      reject(new Error('no answer'));
-    };
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    opening.then(resolve, reject).finally(() => {
-      signal.removeEventListener('abort', abort);
-    });
-  }).catch((error: unknown) => {
-    close();
-    throw error;
-  });
-}
-
 export async function openWebTransport(
   Class: WebTransportClass,
   url: URL,
   hashes: readonly Bytes[],
   signal: AbortSignal,
-): Promise<Connection> {
+): Promise<RelayConnection> {
   const serverCertificateHashes = hashes.map((value) => ({ algorithm: 'sha-256', value }));
   const session = new Class(url.href, hashes.length > 0 ? { serverCertificateHashes } : {});
   session.closed.catch(ignore);
@@ -95,7 +75,10 @@ export async function openWebTransport(
   };
 }
 
-export async function openWebSocket(socket: RelaySocket, signal: AbortSignal): Promise<Connection> {
+export async function openWebSocket(
+  socket: RelaySocket,
+  signal: AbortSignal,
+): Promise<RelayConnection> {
   socket.binaryType = 'arraybuffer';
   // A relay that refuses says so at once, possibly before anyone reads.
   const early: Uint8Array[] = [];

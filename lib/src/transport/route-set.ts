@@ -1,9 +1,15 @@
 // Connects one of the core's state machines to the network: its routes, and its timer.
-import { clearTimeout, holdTimer, microseconds, queueMicrotask, setTimeout } from '../clock.js';
 import type { DueQueries, Query } from '../engine/operations/client.js';
-import { abortError, type McTinyError } from '../errors.js';
-import { isRelay, type OpenRoutes, type Route, type RouteListener } from '../transport/route.js';
-import type { Impairment, TransportName } from '../types.js';
+import {
+  clearTimeout,
+  holdTimer,
+  microseconds,
+  queueMicrotask,
+  setTimeout,
+} from '../shared/clock.js';
+import { abortError, type McTinyError } from '../shared/errors.js';
+import type { Impairment, TransportName } from '../shared/types.js';
+import { isRelay, type OpenRoutes, type Route, type RouteListener } from './route.js';
 
 /** The exchange or the session. Times are the core's: microseconds. */
 export interface Machine {

@@ -1,9 +1,9 @@
-import { performance, queueMicrotask } from '../clock.js';
-import { McTinyError, messageOf } from '../errors.js';
-import { frame, frameReader, type RelayError } from './framing.js';
+import { performance, queueMicrotask } from '../shared/clock.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
+import type { RelayConnection } from './relay-connection.js';
 import { dialRelay, type RelayOptions } from './relay-dialer.js';
+import { frame, frameReader, type RelayError } from './relay-framing.js';
 import { nameOf, type Route, type RouteListener } from './route.js';
-import type { Connection } from './connection.js';
 
 /** 48 full frames stay under the relay's limit of 64 KiB for one WebSocket message. */
 const FRAMES_PER_WRITE = 48;
@@ -17,9 +17,9 @@ const PASSING_ERRORS = ['idle', 'byte-limit', 'shutting-down'];
 
 /** A route through a relay. It reconnects when it has something to send. */
 export class RelayRoute implements Route {
-  transport: Connection['transport'] = 'websocket';
+  transport: RelayConnection['transport'] = 'websocket';
   problem: string | undefined;
-  #connection: Connection | undefined;
+  #connection: RelayConnection | undefined;
   #dialing: AbortController | undefined;
   #queue: Uint8Array[] = [];
   #heardAt = 0;
@@ -90,7 +90,7 @@ export class RelayRoute implements Route {
     }
   }
 
-  #adopt(connection: Connection): void {
+  #adopt(connection: RelayConnection): void {
     this.#connection = connection;
     this.transport = connection.transport;
     this.problem = undefined;

@@ -1,0 +1,173 @@
+// Waiting: for a signal, until a deadline, and for the first of several ways to open.
+
+import { clearTimeout, holdTimer, performance, setTimeout } from './clock.js';
+const listenersOf = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `listener` if `signal` fires from now on, unless the result is called first. A thousand
+ * calls may share a signal, which Node would take for a leak, so it gets only one listener.
+ */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (!signal) return () => undefined;
+  const listeners = listenersOf.get(signal) ?? new Set();
+  listenersOf.set(signal, listeners.add(listener));
+  signal.addEventListener('abort', tellListeners);
+  return () => {
+    listeners.delete(listener);
+    if (listeners.size === 0) signal.removeEventListener('abort', tellListeners);
+  };
+}
+
+function tellListeners(this: AbortSignal): void {
+  for (const listener of listenersOf.get(this) ?? []) listener();
+}
+
+/** Calls `onEnd` once: when the time is up, or with the first of `signals` to fire from now on. */
+export class Deadline {
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #dueAt: number;
+  #isHeld = true;
+  readonly #forgetSignals: (() => void)[];
+
+  constructor(
+    timeoutMs: number,
+    private readonly onEnd: (aborted?: AbortSignal) => void,
+    ...signals: (AbortSignal | undefined)[]
+  ) {
+    this.#dueAt = performance.now() + timeoutMs;
+    this.#forgetSignals = signals.map((signal) =>
+      onAbort(signal, () => {
+        this.#end(signal);
+      }),
+    );
+    if (timeoutMs !== Infinity) this.#arm(timeoutMs);
+  }
+
+  /** Puts it off until `timeoutMs` from now. This sets no timer, so it can follow every packet. */
+  extend(timeoutMs: number): void {
+    this.#dueAt = performance.now() + timeoutMs;
+  }
+
+  /** Whether it keeps Node alive, as it does at first. */
+  hold(held: boolean): this {
+    this.#isHeld = held;
+    if (this.#timer !== undefined) holdTimer(this.#timer, held);
+    return this;
+  }
+
+  cancel(): void {
+    clearTimeout(this.#timer);
+    for (const forget of this.#forgetSignals) forget();
+  }
+
+  #arm(ms: number): void {
+    const dueAt = this.#dueAt;
+    this.#timer = setTimeout(
+      () => {
+        if (this.#dueAt > dueAt) this.#arm(this.#dueAt - performance.now());
+        else this.#end();
+      },
+      Math.max(0, ms),
+    );
+    if (!this.#isHeld) holdTimer(this.#timer, false);
+  }
+
+  #end(aborted?: AbortSignal): void {
+    this.cancel();
+    this.onEnd(aborted);
+  }
+}
+
+/** Runs `task` with a signal that fires after `timeoutMs`, or when any of `signals` has. */
+export async function withDeadline<T>(
+  timeoutMs: number,
+  signals: readonly (AbortSignal | undefined)[],
+  task: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const controller = new AbortController();
+  const deadline = new Deadline(
+    timeoutMs,
+    () => {
+      controller.abort();
+    },
+    ...signals,
+  );
+  if (signals.some((signal) => signal?.aborted)) controller.abort();
+  try {
+    return await task(controller.signal);
+  } finally {
+    deadline.cancel();
+  }
+}
+
+/** Resolves early if the signal fires. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<unknown> {
+  return new Promise((resolve) => new Deadline(ms, resolve, signal));
+}
+
+/** Rejects, and calls `close`, if `opening` fails or the signal fires before it settles. */
+export function unlessAborted<T>(
+  opening: Promise<T>,
+  signal: AbortSignal,
+  close: () => void,
+): Promise<T> {
+  return new Promise<T>((resolve, reject) => {
+    const abort = (): void => {
+      reject(new Error('no answer'));
+    };
+    if (signal.aborted) abort();
+    void opening.then(resolve, reject).finally(onAbort(signal, abort));
+  }).catch((error: unknown) => {
+    close();
+    throw error;
+  });
+}
+
+/**
+ * Each way starts when the one before it has failed or had its head start. The first to open wins,
+ * and the others are aborted or closed. If none opens, it rejects as the last to fail did.
+ */
+export function firstToOpen<Way, Opened extends { close(): void }>(
+  ways: readonly Way[],
+  open: (way: Way, signal: AbortSignal) => Promise<Opened>,
+  headStartMs: number | ((way: Way) => number),
+  signal: AbortSignal,
+): Promise<[Opened, Way]> {
+  const race = new AbortController();
+  const waiting = [...ways];
+  let headStart: ReturnType<typeof setTimeout> | undefined;
+  const stop = (): void => {
+    waiting.length = 0;
+    race.abort();
+  };
+  const forget = onAbort(signal, stop);
+
+  return new Promise<[Opened, Way]>((resolve, reject) => {
+    let opening = 0;
+    const startNext = (): void => {
+      clearTimeout(headStart);
+      const way = waiting.shift();
+      if (way === undefined) return;
+      opening++;
+      const waitMs = typeof headStartMs === 'number' ? headStartMs : headStartMs(way);
+      if (waiting.length > 0) headStart = setTimeout(startNext, waitMs);
+      open(way, race.signal)
+        .then((opened) => {
+          if (race.signal.aborted) opened.close();
+          race.signal.throwIfAborted();
+          resolve([opened, way]);
+          stop();
+        })
+        .catch((error: unknown) => {
+          startNext();
+          // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- passed on as it came
+          if (--opening === 0) reject(error);
+        });
+    };
+    startNext();
+    if (signal.aborted) stop();
+  }).finally(() => {
+    clearTimeout(headStart);
+    forget();
+  });
+}

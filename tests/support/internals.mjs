@@ -1,0 +1,67 @@
+// The tests' only door to the library's private modules. The linter keeps the others shut.
+export { serveDemoPage } from '../../dist/node/cli/demo-page.js';
+export { LoadedKey } from '../../dist/node/client/server-key.js';
+export { Core, MODES } from '../../dist/node/engine/core.js';
+export {
+  clientCiphertext,
+  clientFinish,
+  clientNextQueries,
+  clientRecallPath,
+  clientReceiveReplies,
+  clientRememberPath,
+  clientSetPublicKey,
+  clientStart,
+  clientStats,
+  clientUseKey,
+} from '../../dist/node/engine/operations/client.js';
+export {
+  decapsulate,
+  generateClientKey,
+  generateKeyPair,
+  readClientKey,
+  writeClientKey,
+} from '../../dist/node/engine/operations/keys.js';
+export { REFUSALS } from '../../dist/node/engine/operations/responder.js';
+export { makeIdentity, openTicket, rotateKeys } from '../../dist/node/engine/operations/server.js';
+export {
+  sessionCancel,
+  sessionKeyAndTicket,
+  sessionNextQueries,
+  sessionPing,
+  sessionReceive,
+  sessionResume,
+  sessionSave,
+  sessionSubmit,
+} from '../../dist/node/engine/operations/session.js';
+export {
+  consumeAcceptance,
+  consumeChallenge,
+  consumeClaim,
+  consumeGrant,
+  consumeOpening,
+  consumeRecord,
+  createAcceptance,
+  createChallenge,
+  createClaim,
+  createControlRecord,
+  createDataRecord,
+  createGrant,
+  createOpening,
+  createReattachment,
+  createRefusal,
+  streamTake,
+} from '../../dist/node/engine/operations/stream.js';
+export { Peer } from '../../dist/node/engine/peer.js';
+export { loadCore, loadWasmEngine } from '../../dist/node/node/engines.js';
+export { portOf } from '../../dist/node/node/workers.js';
+export { AnswerCache } from '../../dist/node/server/answer-cache.js';
+export { Gate, sharedGate } from '../../dist/node/server/gate.js';
+export { exportIdentity, readIdentities } from '../../dist/node/server/identity-text.js';
+export { KeyWatch } from '../../dist/node/server/key-watch.js';
+export { startNativeBackend } from '../../dist/node/server/native-backend.js';
+export { Responder } from '../../dist/node/server/responder.js';
+export { UdpListener } from '../../dist/node/server/udp-listener.js';
+export { startWasmBackend } from '../../dist/node/server/wasm-backend.js';
+export { Rpc } from '../../dist/node/shared/rpc.js';
+export { tickAll } from '../../dist/node/stream/ticker.js';
+export { dialRelayCarrier } from '../../dist/node/transport/relay-carrier.js';
