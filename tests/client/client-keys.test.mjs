@@ -150,12 +150,13 @@ test('connect never goes on without a key that it was given', async () => {
 
 test('a server without the steps of a client key is named as too old, by both clients', async (t) => {
   const tags = new Set();
-  const old = await openProxy(server.port, (packet) => {
-    const tag = packet.toString('hex', packet.length - 2);
-    tags.add(tag);
-    return !['0083', '0084', 'fefd'].includes(tag);
+  const old = await openProxy(t, server.port, {
+    admit: (packet) => {
+      const tag = packet.toString('hex', packet.length - 2);
+      tags.add(tag);
+      return !['0083', '0084', 'fefd'].includes(tag);
+    },
   });
-  t.after(old.close);
   await assert.rejects(connect(old.url, { serverKey, clientKey }), {
     code: 'CLIENT_KEYS_UNSUPPORTED',
     message: /older than mctiny 1\.1\.0\. Upgrade it/,

@@ -4,7 +4,8 @@ import { test } from 'node:test';
 import { connect, createClient, generateClientKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { closedPort } from '../support/ports.mjs';
-import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text, watched } from './support.mjs';
+import { openProxy } from '../support/proxy.mjs';
+import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text } from './support.mjs';
 
 const echoes = async (client, options) =>
   assert.equal(text(await client.request('a', options)), 'a');
@@ -14,7 +15,7 @@ const hellosIn = (queries) =>
 for (const engine of ['native', 'wasm']) {
   test(`callers on the ${engine} engine share one exchange, made at first use`, async (t) => {
     const { server, open } = await setUp(t);
-    const { url, queries } = await watched(t, portOf(server));
+    const { url, queries } = await openProxy(t, portOf(server));
     const client = open({ engine }, url);
     assert.equal(queries.length, 0);
     const payloads = Array.from({ length: 100 }, (_, i) => `request ${i}`);
@@ -70,7 +71,7 @@ test('a slow handler runs once, and costs no exchange', async (t) => {
   // Over a second of copies and pings: well past the point at which silence would count.
   const admit = ({ length }) => (length === 1232 && ++copies >= 14 && finish?.(), true);
   let copies = 0;
-  const client = open({}, (await watched(t, portOf(server), admit)).url);
+  const client = open({}, (await openProxy(t, portOf(server), { admit })).url);
   const session = await client.session();
   await echoes(client);
   assert.equal(runs, 1);
@@ -79,7 +80,7 @@ test('a slow handler runs once, and costs no exchange', async (t) => {
 
 test('it renews a session that is idle or an hour old, and one whose ticket is old', async (t) => {
   const { server, open } = await setUp(t);
-  const { url, queries } = await watched(t, portOf(server));
+  const { url, queries } = await openProxy(t, portOf(server));
   const [client, skip] = [open({}, url), skippable(t, Date)];
   await echoes(client);
   for (let minutes = 5; minutes < 60; minutes += 5) {
@@ -104,7 +105,7 @@ test('it renews a session that is idle or an hour old, and one whose ticket is o
 test('it waits for a server that is not there yet, and says why when it gives up', async (t) => {
   const { server, open } = await setUp(t);
   let up = false;
-  const { url, queries } = await watched(t, portOf(server), () => up);
+  const { url, queries } = await openProxy(t, portOf(server), { admit: () => up });
   await assert.rejects(open({ timeoutMs: 1500 }, url).request('a'), {
     code: 'TIMEOUT',
     message: /No reply from udp:/,
@@ -171,7 +172,7 @@ test('mistakes are reported at once', async (t) => {
 
 test('a fingerprint beside a key is checked, before anything is sent', async (t) => {
   const { server, open } = await setUp(t);
-  const { url, queries } = await watched(t, portOf(server));
+  const { url, queries } = await openProxy(t, portOf(server));
   const { serverKey, fingerprint } = server;
   for (const engine of ['native', 'wasm']) {
     const wrong = { serverKey, engine, fingerprint: '0'.repeat(64) };

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { generateClientKey } from 'mctiny';
-import { MINUTE, portOf, setUp, skippable, text, watched } from './support.mjs';
+import { openProxy } from '../support/proxy.mjs';
+import { MINUTE, portOf, setUp, skippable, text } from './support.mjs';
 
 const clientKey = await generateClientKey();
 const isResumed = async (client) => (await client.session()).stats.packetsSent === 0;
@@ -19,7 +20,7 @@ for (const [name, options] of Object.entries({
     const [resume, { key, ticket, exportKey }] = [await first.save(), await first.session()];
     const sent = [];
     for (const engine of ['native', 'wasm']) {
-      const { url, queries } = await watched(t, portOf(server));
+      const { url, queries } = await openProxy(t, portOf(server));
       const client = open({ ...options, engine, resume }, url);
       assert.deepEqual(await client.request(''), exportKey('test'));
       const distinct = new Set(queries.map((query) => query.toString('hex')));

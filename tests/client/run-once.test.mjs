@@ -4,7 +4,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { rotateCookieKeys, serve } from 'mctiny/server';
-import { openSocket } from '../support/middlebox.mjs';
+import { openProxy } from '../support/proxy.mjs';
 import { makeIdentity } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES, seededRandom } from '../support/virtual.mjs';
@@ -12,29 +12,14 @@ import { portOf, setUp, text } from './support.mjs';
 
 const REQUEST_BYTES = 1232;
 
-/** For one client. `fate(packet, isQuery)` gives the delays of the copies that pass. */
-async function openLink(t, port, fate = () => [0]) {
-  const [front, back] = [await openSocket(t), await openSocket(t)];
-  const link = { url: `udp://127.0.0.1:${front.address().port}`, fate, requests: [] };
-  const timers = new Set();
-  t.after(() => timers.forEach(clearTimeout));
-  function carry(packet, isQuery, send) {
-    for (const delay of link.fate(packet, isQuery))
-      if (delay === 0) send();
-      else timers.add(setTimeout(() => send().catch?.(() => {}), delay));
-  }
-  const sender = (socket, packet, to) => async () => socket.send(packet, to, '127.0.0.1');
-  let clientPort;
-  front.on('message', (packet, from) => {
-    clientPort = from.port;
-    if (packet.length === REQUEST_BYTES) link.requests.push(packet);
-    carry(packet, true, sender(back, packet, port));
+/** `link.fate(packet, isQuery)` gives the delays of the copies that pass. */
+async function openLink(t, port) {
+  const link = { fate: () => [0], requests: [] };
+  const { url, inject } = await openProxy(t, port, {
+    admit: (packet) => (packet.length === REQUEST_BYTES && link.requests.push(packet), true),
+    delays: (...about) => link.fate(...about),
   });
-  back.on('message', (packet) => carry(packet, false, sender(front, packet, clientPort)));
-  link.replay = (packets = link.requests) => {
-    for (const packet of packets) back.send(packet, port, '127.0.0.1');
-  };
-  return link;
+  return Object.assign(link, { url, replay: (packets = link.requests) => packets.forEach(inject) });
 }
 
 async function counting(t, options, handle = (payload) => payload) {

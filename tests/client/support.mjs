@@ -1,6 +1,5 @@
 import { startTestServer } from 'mctiny/testing';
 import { createClient } from 'mctiny';
-import { openProxy } from '../support/proxy.mjs';
 
 export const MINUTE = 60_000;
 export const HELLO_BYTES = 810;
@@ -17,14 +16,6 @@ export async function setUp(t, options) {
     return client;
   };
   return { server, open };
-}
-
-/** A proxy that lists the queries which pass, or would but for `admit`. */
-export async function watched(t, port, admit = () => true) {
-  const queries = [];
-  const proxy = await openProxy(port, (packet) => (queries.push(packet), admit(packet)));
-  t.after(proxy.close);
-  return { ...proxy, queries };
 }
 
 /** Returns a function that moves a clock forward, for this thread and this test. */

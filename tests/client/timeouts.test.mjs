@@ -4,7 +4,8 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, KeyPool } from 'mctiny';
 import { openLink } from '../peer/link.mjs';
-import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text, watched } from './support.mjs';
+import { openProxy } from '../support/proxy.mjs';
+import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text } from './support.mjs';
 
 const OTHER_KEYS = { code: 'TIMEOUT', reason: 'OTHER_COOKIE_KEYS', message: /other cookie keys/ };
 const EXPIRED = { code: 'TIMEOUT', reason: 'SESSION_EXPIRED', message: /expired/ };
@@ -36,7 +37,7 @@ test('a server with other cookie keys is told from one that has stopped', async 
     [(packet) => packet.length === HELLO_BYTES, () => false].map(async (admitLater) => {
       let count = 0;
       const admit = (packet) => ++count < 300 || admitLater(packet);
-      const { url } = await watched(t, portOf(server), admit);
+      const { url } = await openProxy(t, portOf(server), { admit });
       return [url, { serverKey, keyPool: await readyPool(t), timeoutMs: 3000 }];
     }),
   );
@@ -51,7 +52,7 @@ test('so it is for requests, also when each new session meets the same fate', as
   const session = await connect(server.url, { serverKey: server.serverKey });
   t.after(() => session.close());
   await Promise.all([server.restart({ reseed: true }), sleep(1500)]);
-  const { url } = await watched(t, portOf(server), ({ length }) => length !== 1232);
+  const { url } = await openProxy(t, portOf(server), { admit: ({ length }) => length !== 1232 });
   await Promise.all([
     assert.rejects(session.request('a', { timeoutMs: 3000 }), OTHER_KEYS),
     assert.rejects(open({}, url).request('a'), {
@@ -63,7 +64,7 @@ test('so it is for requests, also when each new session meets the same fate', as
 
 test('a session that has been idle for nine minutes fails without sending', async (t) => {
   const { server } = await setUp(t);
-  const { url, queries } = await watched(t, portOf(server));
+  const { url, queries } = await openProxy(t, portOf(server));
   const session = await connect(url, { serverKey: server.serverKey });
   t.after(() => session.close());
   const skip = skippable(t, performance);

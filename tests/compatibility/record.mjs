@@ -37,10 +37,8 @@ function entriesOf(stateDir, path = '.') {
 
 /** One real session, with the first query of each kind. */
 async function recordSession(serverPort, serverKey, { mode, clientKey }) {
-  const packets = [];
-  const proxy = await openProxy(serverPort, (packet) => packets.push(packet));
-  const session = await connect(proxy.url, { serverKey, mode, clientKey });
-  proxy.close();
+  const { url, queries: packets } = await openProxy(undefined, serverPort);
+  const session = await connect(url, { serverKey, mode, clientKey });
 
   const steps = await describeSteps(mode, { clientKey: clientKey !== undefined });
   const firstSteps = steps.filter(({ index }) => index === 0);

@@ -54,10 +54,9 @@ export async function openTap(t, serverPort, ...blockedTags) {
     if (tag === TAGS.request) tickets.add(packet.subarray(-40, -24).toString('hex'));
     return !blocked.has(tag);
   }
-  const proxy = await openProxy(serverPort, admit, (packet) =>
-    replies.set(tagOf(packet), [...(replies.get(tagOf(packet)) ?? []), packet]),
-  );
-  t.after(proxy.close);
+  const onReply = (packet) =>
+    replies.set(tagOf(packet), [...(replies.get(tagOf(packet)) ?? []), packet]);
+  const proxy = await openProxy(t, serverPort, { admit, onReply });
   const seen = (tag) => eventually(() => assert.ok(queries.has(tag), `no query is tagged ${tag}`));
   return { ...proxy, queries, replies, tickets, blocked, seen };
 }

@@ -16,7 +16,7 @@ import {
   secretKeyPath,
 } from '../support/harness.mjs';
 import { tryExchange, until, watchServer } from '../support/harness.mjs';
-import { openMiddlebox } from '../support/middlebox.mjs';
+import { openProxy } from '../support/proxy.mjs';
 
 async function setUp(t) {
   const state = await freshState('directory');
@@ -116,16 +116,16 @@ describe('mctiny-client', { concurrency: 3 }, () => {
 
   test('fails over when the address in use falls silent', async (t) => {
     const { state, port } = await setUp(t);
-    const first = await openMiddlebox(t, (_, index) => index < 400 && port);
-    const second = await openMiddlebox(t, () => first.queries.length >= 400 && port);
+    const first = await openProxy(t, (_, count) => count <= 400 && port);
+    const second = await openProxy(t, () => first.queries.length >= 400 && port);
     await exchange(state, first.port, '127.0.0.1', String(second.port));
   });
 
   test('moves to a new port when its own is blackholed', async (t) => {
     const { state, port } = await setUp(t);
     const blocked = new Set();
-    const box = await openMiddlebox(t, (_, index, source) => {
-      if (index === 300) blocked.add(source);
+    const box = await openProxy(t, (_, count, source) => {
+      if (count === 301) blocked.add(source);
       return !blocked.has(source) && port;
     });
     assert.ok((await exchange(state, box.port)).retransmissions > 0);
@@ -159,7 +159,7 @@ describe('mctiny-client', { concurrency: 3 }, () => {
   test('finishes although the server restarts midway', async (t) => {
     const { state, server, port } = await setUp(t);
     let restarted = false;
-    const box = await openMiddlebox(t, (_, index) => (index < 400 || restarted) && port);
+    const box = await openProxy(t, (_, count) => (count <= 400 || restarted) && port);
     const finished = exchange(state, box.port);
     await until(() => box.queries.length >= 400);
     await server.stop('SIGKILL');
@@ -179,9 +179,9 @@ describe('mctiny-client', { concurrency: 3 }, () => {
   test('gives up as soon as it wakes from a suspension past its deadline', async (t) => {
     const { state, port } = await setUp(t);
     const machine = faults();
-    const box = await openMiddlebox(t, (_, index) => {
-      if (index === 300) machine.pass(20 * MINUTE);
-      return index < 300 && port;
+    const box = await openProxy(t, (_, count) => {
+      if (count === 301) machine.pass(20 * MINUTE);
+      return count <= 300 && port;
     });
     const args = [state.publicKeyPath, '127.0.0.1', String(box.port), '--timeout', '600'];
     assertFails(

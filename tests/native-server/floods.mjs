@@ -8,7 +8,7 @@ import { Client } from '../peer/protocol.mjs';
 import { hash, seal } from '../peer/secretbox.mjs';
 import { faults } from '../support/faults.mjs';
 import { MINUTE, exchange, freshState, until, watchServer } from '../support/harness.mjs';
-import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
+import { openProxy, openSocket } from '../support/proxy.mjs';
 
 const BURST = 64;
 const HOST = '127.0.0.1';
@@ -85,7 +85,7 @@ export async function floodWithJunk(t, { datagrams, abandoned }) {
   assert.ok(allocations > 0, 'allocations are not being counted');
 
   // The stacks reach their depth with one exchange, one request, one rotation and one scrape.
-  const box = await openMiddlebox(t, () => server.port);
+  const box = await openProxy(t, server.port);
   await exchange(state, box.port, '--request', 'ping');
   const slot = await server.metric('cookie_key_slot');
   machine.pass(MINUTE);
@@ -120,7 +120,7 @@ export async function floodWithFirstQueries(t, { exchanges }) {
   let flooding = false;
   const boxes = await Promise.all(
     Array.from({ length: exchanges }, () =>
-      openMiddlebox(t, (query) => (flooding || query.length === 810) && server.port),
+      openProxy(t, (query) => (flooding || query.length === 810) && server.port),
     ),
   );
   const finished = Promise.all(boxes.map((box) => exchange(state, box.port, '--timeout', '60')));

@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { output } from '../support/programs.mjs';
 import { faults } from '../support/faults.mjs';
 import { CLIENT, exchange, freshState, until, watchServer } from '../support/harness.mjs';
-import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
+import { openProxy, openSocket } from '../support/proxy.mjs';
 
 /** Runs an exchange with each program on a machine of its own, and gives how often each tried. */
 async function runsTried(t, { flags, host, target = '127.0.0.1', ...fault } = {}) {
@@ -42,7 +42,7 @@ describe('offload', { concurrency: 3 }, () => {
   test('gives each of many clients in one batch its own replies', async (t) => {
     const state = await freshState();
     const server = await watchServer(t, state.stateDir);
-    const box = await openMiddlebox(t, () => server.port);
+    const box = await openProxy(t, server.port);
     await exchange(state, box.port);
     assert.ok(box.queries.every(({ length }) => length <= 1232));
     const blocks = box.queries.filter(({ length }) => length === 1226).slice(0, 60);

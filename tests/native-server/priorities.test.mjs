@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { generateClientKey } from 'mctiny';
 import { start, temporaryFolder } from '../support/programs.mjs';
 import { exchange, freshState, SERVER, until, watchServer } from '../support/harness.mjs';
-import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
+import { openProxy, openSocket } from '../support/proxy.mjs';
 
 const BATCH_PACKETS = 64;
 const HELLO_REPLY_BYTES = 121;
@@ -18,7 +18,7 @@ async function recordQueries(t, state) {
   const server = await watchServer(t, state.stateDir, {
     flags: ['--workers', '1', '--no-offload'],
   });
-  const { port, queries } = await openMiddlebox(t, () => server.port);
+  const { port, queries } = await openProxy(t, server.port);
   const keyPath = join(temporaryFolder(), 'client.key');
   writeFileSync(keyPath, (await generateClientKey()).toText(), { mode: 0o600 });
   await exchange(state, port, '--client-key', keyPath);

@@ -1,6 +1,6 @@
 // Three replicas on copies of one ratchet, with each packet going to the next.
 import assert from 'node:assert/strict';
-import { startBalancer } from '../support/balancer.mjs';
+import { inRotation, openProxy } from '../support/proxy.mjs';
 import {
   MINUTE,
   copyOf,
@@ -16,7 +16,8 @@ export async function exchangeAcrossReplicas(t, { exchanges }) {
   const replicas = await Promise.all(
     [0, 1, 2].map(() => watchServer(t, copyOf(state).stateDir, machine)),
   );
-  const port = await startBalancer(t, () => replicas.map((replica) => replica.port));
+  const ports = () => replicas.map((replica) => replica.port);
+  const { port } = await openProxy(t, inRotation(ports), { keepQueries: false });
   await exchange(state, port);
   for (const replica of replicas)
     assert.ok((await replica.metric('answered_total{phase="1"}')) >= 300, 'uneven spread');

@@ -8,7 +8,7 @@ import { output, rotate, run } from '../support/programs.mjs';
 import { faults } from '../support/faults.mjs';
 import { CLIENT, MASTER, SERVER, assertFails, exchange, freshState } from '../support/harness.mjs';
 import { secretKeyPath, until, watchServer } from '../support/harness.mjs';
-import { openMiddlebox, openSocket } from '../support/middlebox.mjs';
+import { openProxy, openSocket } from '../support/proxy.mjs';
 
 async function setUp(t, options) {
   const state = await freshState();
@@ -133,7 +133,7 @@ describe('mctiny-server', { concurrency: 3 }, () => {
 
   test('new exchanges get the new key while old cookies keep arriving', async (t) => {
     const { state, server } = await setUp(t);
-    const box = await openMiddlebox(t, () => server.port);
+    const box = await openProxy(t, server.port);
     await exchange(state, box.port);
     const oldBlock = box.queries.find((query) => query.length === 1226);
     const [replayer, socket] = [await openSocket(t), await openSocket(t)];

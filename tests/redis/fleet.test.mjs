@@ -9,7 +9,7 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, createClient, generateClientKey } from 'mctiny';
 import { until } from '../support/harness.mjs';
-import { startBalancer } from '../support/balancer.mjs';
+import { inRotation, openProxy } from '../support/proxy.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { ROOT, temporaryFolder } from '../support/programs.mjs';
 import { startRedis } from './redis-servers.mjs';
@@ -95,7 +95,11 @@ test('no call fails while each replica is drained and replaced in turn', async (
   // Each packet goes to the next replica, so this needs all three to agree.
   const ports = pods.map(({ port }) => port);
   const options = { serverKey, clientKey, timeoutMs: 90_000 };
-  (await connect(`udp://127.0.0.1:${await startBalancer(t, () => ports)}`, options)).close();
+  const balancer = await openProxy(
+    t,
+    inRotation(() => ports),
+  );
+  (await connect(balancer.url, options)).close();
   for (const pod of pods) {
     assert.ok((await pod.metric('answered_total{phase="1"}')) >= 200, 'uneven spread');
     assert.equal(await pod.metric('dropped_total{reason="bad_cookie"}'), 0);

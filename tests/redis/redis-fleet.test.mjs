@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'mctiny';
-import { startBalancer } from '../support/balancer.mjs';
+import { inRotation, openProxy } from '../support/proxy.mjs';
 import { until } from '../support/until.mjs';
 import { startPartition, startRedis, startSentinel } from './redis-servers.mjs';
 import {
@@ -38,7 +38,7 @@ async function startFleet(t, redis, settingsOf = () => ({})) {
   }
   const replicas = await Promise.all([0, 1, 2].map((i) => start(i)));
   const inService = () => replicas.filter((each) => healthOf(each) === 200).map(({ port }) => port);
-  const url = `udp://127.0.0.1:${await startBalancer(t, inService)}`;
+  const { url } = await openProxy(t, inRotation(inService), { keepQueries: false });
   let session, failure;
   let answered = 0;
 

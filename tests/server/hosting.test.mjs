@@ -12,10 +12,9 @@ import { UdpListener } from '../support/internals.mjs';
 import { faults } from '../support/faults.mjs';
 import { CLIENT, MINUTE, ROTATE, copyOf, exchange } from '../support/harness.mjs';
 import { freshState, secretKeyPath, until } from '../support/harness.mjs';
-import { openSocket } from '../support/middlebox.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { output, ROOT, start, temporaryFolder } from '../support/programs.mjs';
-import { openProxy } from '../support/proxy.mjs';
+import { openProxy, openSocket } from '../support/proxy.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
 const LIBRARY = JSON.stringify(join(ROOT, 'dist/node/server/index.js'));
@@ -100,11 +99,9 @@ for (const engine of ENGINES) {
           console.log(JSON.stringify({ port })));`);
       const { port, stop } = await start(process.execPath, [app]);
       t.after(() => stop('SIGKILL'));
-      const queries = [];
-      const proxy = await openProxy(port, (packet) => queries.push(packet));
-      t.after(proxy.close);
+      const { url, queries } = await openProxy(t, port);
       const serverKey = await loadServerKey(state.publicKeyPath);
-      const session = await connect(proxy.url, { serverKey });
+      const session = await connect(url, { serverKey });
       t.after(() => session.close());
 
       await session.request('');

@@ -221,11 +221,8 @@ for (const engine of ENGINES) {
       const onRequest = (payload) => (started.push(text(payload)), gate.then(() => payload));
       const server = await start(t, { onRequest, maxPendingRequests: 4 });
       let requestPackets = 0;
-      const proxy = await openProxy(
-        server.port,
-        (packet) => ((requestPackets += packet.length === 1232), true),
-      );
-      t.after(proxy.close);
+      const admit = (packet) => ((requestPackets += packet.length === 1232), true);
+      const proxy = await openProxy(t, server.port, { admit });
       const session = await open(t, proxy.port, server);
 
       const names = Array.from({ length: 20 }, (_, i) => `request ${i}`);

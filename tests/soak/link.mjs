@@ -1,14 +1,14 @@
 // The way to one replica, over UDP and TCP on one port, which a test can slow or cut.
-import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { openProxy } from '../support/proxy.mjs';
 
 const HOST = '127.0.0.1';
 const SLOW = { delayMs: 80, bytesPerMs: 200 };
 
 export async function startLink(t, replicaPort) {
-  const [sockets, backs] = [new Set(), new Map()];
+  const sockets = new Set();
   let state = 'good';
 
   function carry(from, to) {
@@ -33,29 +33,14 @@ export async function startLink(t, replicaPort) {
   await once(tcp.listen(0, HOST), 'listening');
   const { port } = tcp.address();
 
-  const openSocket = () =>
-    createSocket({ type: 'udp4', recvBufferSize: 4 << 20 }).on('error', () => {});
-  const front = openSocket();
-  function pass(socket, packet, toPort) {
-    const send = () => state !== 'cut' && socket.send(packet, toPort, HOST);
-    if (state === 'slow') setTimeout(send, SLOW.delayMs);
-    else send();
-  }
-  front.on('message', (packet, { port: client }) => {
-    if (!backs.has(client))
-      backs.set(
-        client,
-        openSocket().on('message', (reply) => pass(front, reply, client)),
-      );
-    pass(backs.get(client), packet, replicaPort);
-  });
-  await once(front.bind(port, HOST), 'listening');
+  const delays = () => ({ good: [0], slow: [SLOW.delayMs], cut: [] })[state];
+  await openProxy(t, replicaPort, { port, delays, keepQueries: false });
 
   const forget = () => sockets.forEach((socket) => socket.destroy());
   t.after(() => {
     state = 'cut';
     forget();
-    for (const socket of [tcp, front, ...backs.values()]) socket.close();
+    tcp.close();
   });
   return {
     port,

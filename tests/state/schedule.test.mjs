@@ -22,7 +22,7 @@ import {
   watchServer,
 } from '../support/harness.mjs';
 import { tryExchange } from '../support/harness.mjs';
-import { openMiddlebox } from '../support/middlebox.mjs';
+import { openProxy } from '../support/proxy.mjs';
 
 const DAY = 1440;
 
@@ -50,7 +50,7 @@ async function setUp(t, mode) {
 }
 
 async function assertShare(state, servers, t) {
-  const { port } = await openMiddlebox(t, (_, index) => servers[index % 2].port);
+  const { port } = await openProxy(t, (_, count) => servers[(count - 1) % 2].port);
   assert.equal((await exchange(state, port, '--request', 'ping')).reply, 'ping');
   for (const server of servers) {
     assert.ok((await server.metric('answered_total{phase="1"}')) > 300);

@@ -10,8 +10,8 @@ test('captureDatagrams reports what an eavesdropper sees, and only when asked', 
   const { stateDir, publicKeyPath } = await makeIdentity();
   const server = await startServer(stateDir);
   const overheard = [];
-  const proxy = await openProxy(server.port, (packet) => overheard.push(hex(packet)));
-  t.after(() => (proxy.close(), server.stop()));
+  const proxy = await openProxy(t, server.port, { admit: (packet) => overheard.push(hex(packet)) });
+  t.after(() => server.stop());
   const serverKey = await loadServerKey(publicKeyPath);
   async function eventsOf(options) {
     const all = [];

@@ -19,11 +19,7 @@ async function agree(t, address, options) {
   return session;
 }
 
-async function proxy(t, admit, port = server.port) {
-  const opened = await openProxy(port, admit);
-  t.after(opened.close);
-  return opened;
-}
+const proxy = (t, admit, port = server.port) => openProxy(t, port, { admit });
 
 const echoes = async (session) =>
   assert.equal(Buffer.from(await session.request('ping')).toString(), 'ping');
@@ -91,7 +87,7 @@ describe('over UDP', { concurrency: 3 }, () => {
     };
     const { url } = await proxy(
       t,
-      (packet, port, count) => (count === 300 && (restarting = restart()), true),
+      (packet, count) => (count === 300 && (restarting = restart()), true),
       current.port,
     );
     assert.ok((await agree(t, url)).stats.retransmissions > 0);
@@ -100,7 +96,7 @@ describe('over UDP', { concurrency: 3 }, () => {
   test('a blackholed source port is left for a new one, in an exchange and in a session', async (t) => {
     const blocked = new Set();
     let lastPort;
-    const { url } = await proxy(t, (packet, port, count) => {
+    const { url } = await proxy(t, (packet, count, port) => {
       if (count === 300) blocked.add(port);
       lastPort = port;
       return !blocked.has(port);
@@ -112,7 +108,7 @@ describe('over UDP', { concurrency: 3 }, () => {
   });
 
   test("an exchange and its session survive a change of the client's address", async (t) => {
-    const nat = await proxy(t, (packet, port, count) => (count % 300 === 0 && nat.rebind(), true));
+    const nat = await proxy(t, (packet, count) => (count % 300 === 0 && nat.rebind(), true));
     const session = await agree(t, nat.url);
     nat.rebind();
     await echoes(session);
@@ -122,7 +118,7 @@ describe('over UDP', { concurrency: 3 }, () => {
     let open = 'first';
     const first = await proxy(
       t,
-      (packet, port, count) => (count === 300 && (open = 'second'), open === 'first'),
+      (packet, count) => (count === 300 && (open = 'second'), open === 'first'),
     );
     const second = await proxy(t, () => open === 'second');
     const session = await agree(t, [
@@ -136,7 +132,7 @@ describe('over UDP', { concurrency: 3 }, () => {
   });
 
   test('a server that stops midway gives a timeout that says how far it got', async (t) => {
-    const { url } = await proxy(t, (packet, port, count) => count <= 100);
+    const { url } = await proxy(t, (packet, count) => count <= 100);
     await assert.rejects(connect(url, { serverKey, timeoutMs: 4000 }), {
       code: 'TIMEOUT',
       message: /answered \d+ of 975/,

@@ -1,22 +1,12 @@
 // node cutter.mjs ADDRESS PORT BYTES
 // Passes UDP and TCP from ADDRESS to the same port on loopback, and resets each TCP connection after
 // BYTES. It prints where each comes from.
-import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { openProxy } from '../support/proxy.mjs';
 
 const [address, port, limit] = process.argv.slice(2).map((text) => Number(text) || text);
-const openUdp = () => createSocket({ type: 'udp4', recvBufferSize: 4 << 20 }).on('error', () => {});
-
-const front = openUdp().bind(port, address);
-const backs = new Map();
-front.on('message', (query, from) => {
-  if (!backs.has(from.port)) {
-    const back = openUdp().on('message', (reply) => front.send(reply, from.port, from.address));
-    backs.set(from.port, back);
-  }
-  backs.get(from.port).send(query, port, '127.0.0.1');
-});
+await openProxy(undefined, port, { host: address, port, keepQueries: false });
 
 const listener = createServer({ noDelay: true }, (client) => {
   console.log(JSON.stringify({ from: client.remoteAddress }));
@@ -31,5 +21,5 @@ const listener = createServer({ noDelay: true }, (client) => {
   }
   client.pipe(server).pipe(client);
 });
-await Promise.all([once(front, 'listening'), once(listener.listen(port, address), 'listening')]);
+await once(listener.listen(port, address), 'listening');
 console.log('{}');

@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { createClient, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { openSocket } from '../support/middlebox.mjs';
+import { openSocket } from '../support/proxy.mjs';
 import { CLI, makeIdentity, run, start, temporaryFolder } from '../support/programs.mjs';
 import { makeClientKey } from './client-key.mjs';
 
