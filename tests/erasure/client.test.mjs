@@ -4,7 +4,7 @@ import { after, describe, test } from 'node:test';
 import { loadCore } from '../support/internals.mjs';
 import { binary, makeIdentity, startServer } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { assertFreeOf, assertHolds, eventually, onLinux } from './search.mjs';
+import { assertFreeOf, assertHolds, eventually, onLinux, search } from './search.mjs';
 import { exchangeSecrets, oneTimeKeyFrom, openTap, pick, TAGS } from './secrets.mjs';
 import { Subject } from './subject.mjs';
 
@@ -15,19 +15,20 @@ const identity = await makeIdentity('directory');
 const server = await startServer(identity.stateDir);
 after(() => server.stop());
 
-/** A client draws the seed of its one-time key, and then that of the exchange. */
-function ownSecrets([keySeed, exchangeSeed]) {
-  return { oneTimeKey: oneTimeKeyFrom(core, keySeed), keySeed, exchangeSeed };
-}
-
 /** The tap blocks the final query, so the client waits with all its secrets in hand. */
 async function findSecretsMidway(subject, tap, mode) {
   await tap.seen(FINALS[mode]);
+  const [memory, seeds] = [await subject.memory(), subject.seeds.slice(-2)];
+  // One seed is the exchange's and one the key's, in either order.
+  const keys = seeds.map((seed) => oneTimeKeyFrom(core, seed));
+  const own = 0 in search(memory, keys) ? 0 : 1;
   const secrets = {
     ...exchangeSecrets(identity, tap.queries),
-    ...ownSecrets(subject.seeds.slice(-2)),
+    oneTimeKey: keys[own],
+    keySeed: seeds[own],
+    exchangeSeed: seeds[1 - own],
   };
-  assertHolds(await subject.memory(), pick(secrets, 'S', 'oneTimeKey'));
+  assertHolds(memory, pick(secrets, 'S', 'oneTimeKey'));
   return secrets;
 }
 
@@ -115,7 +116,8 @@ for (const engine of ENGINES) {
     test('after a key pool is closed', async (t) => {
       const subject = Subject.inNode(t, engine);
       await subject.ask('fillPool', { engine });
-      const secrets = pick(ownSecrets(subject.seeds.slice(-1)), 'oneTimeKey', 'keySeed');
+      const keySeed = subject.seeds.at(-1);
+      const secrets = { oneTimeKey: oneTimeKeyFrom(core, keySeed), keySeed };
       assertHolds(await subject.memory(), pick(secrets, 'oneTimeKey'));
       await subject.ask('closePool');
       assertFreeOf(await subject.memory(), secrets);
