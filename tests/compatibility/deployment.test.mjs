@@ -9,12 +9,11 @@ import { serve } from 'mctiny/server';
 import { temporaryFolder } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 import { converse, resume, statusOf } from './conversation.mjs';
-import { base64, bytes, RELEASES } from './releases.mjs';
+import { base64, bytes, FULL_RELEASES } from './releases.mjs';
 
 const FILE = 'throwaway-deployment.json';
 
-// Release 1.0.0 had none of these formats.
-for (const release of RELEASES.filter(({ version }) => version !== '1.0.0')) {
+for (const release of FULL_RELEASES) {
   const recorded = JSON.parse(readFileSync(release.path(FILE)));
   const { identity, session, stream } = recorded;
   const serverKey = readFileSync(release.path('throwaway-public-key.bin'));

@@ -5,13 +5,13 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { buildAndRun } from './c-interface.mjs';
 import { describePrograms } from './program-interface.mjs';
-import { RELEASES } from './releases.mjs';
+import { FULL_RELEASES } from './releases.mjs';
 import { describeTypes } from './type-interface.mjs';
 
 const WITHDRAWN = readFileSync(new URL('withdrawn.txt', import.meta.url), 'utf8').split('\n');
 
 function assertKept(name, today) {
-  for (const { version, path } of RELEASES) {
+  for (const { version, path } of FULL_RELEASES) {
     const promised = readFileSync(path(name), 'utf8').trim().split('\n');
     const lost = promised.filter((fact) => !today.includes(fact) && !WITHDRAWN.includes(fact));
     assert.deepEqual(lost, [], `${version} had these:\n${lost.join('\n')}`);
@@ -27,7 +27,7 @@ test('every C function, constant and layout remains', async () => {
   const subjectOf = (line) =>
     /^SAME\((.*), \d+\);$|^\w.*? (mctiny_\w+)\(/.exec(line)?.slice(1).join('');
   const isKept = (line) => !WITHDRAWN.includes(subjectOf(line));
-  for (const { path } of RELEASES)
+  for (const { path } of FULL_RELEASES)
     await buildAndRun(
       readFileSync(path('header.txt'), 'utf8').split('\n').filter(isKept).join('\n'),
     );

@@ -12,6 +12,9 @@ export const RELEASES = readdirSync(RELEASES_FOLDER).map((version) => ({
   path: (name) => join(RELEASES_FOLDER, version, name),
 }));
 
+/** Release 1.0.0 left only its first stored formats. */
+export const FULL_RELEASES = RELEASES.filter(({ version }) => version !== '1.0.0');
+
 export const base64 = (content) => Buffer.from(content).toString('base64');
 export const bytes = (text) => Uint8Array.from(Buffer.from(text, 'base64'));
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { RELEASES } from '../compatibility/releases.mjs';
+import { FULL_RELEASES } from '../compatibility/releases.mjs';
 import { installNode, NODE_VERSIONS } from '../../scripts/lib/tools.mjs';
 import { output, ROOT, run } from '../support/programs.mjs';
 import {
@@ -15,9 +15,8 @@ import {
   withoutPrebuilds,
 } from './project.mjs';
 
-/** The steps that CHANGELOG.md gives. */
-const upgraded = (source) =>
-  source.replace('rotate: false,', '').replace('maxDetachedBytes', 'maxBufferedBytes');
+/** The step that CHANGELOG.md gives. */
+const upgraded = (source) => source.replace('maxDetachedBytes', 'maxBufferedBytes');
 
 const tool = (name) => join(ROOT, 'node_modules/.bin', name);
 
@@ -87,7 +86,7 @@ test('what compiled against any release still compiles', async (t) => {
   );
 
   async function typeCheck(copies, settings) {
-    const files = RELEASES.flatMap(({ version, path }) =>
+    const files = FULL_RELEASES.flatMap(({ version, path }) =>
       copies.map((name) => {
         const file = `${version}-${name}`;
         const source = readFileSync(path(name.replace(/\.[cm]ts$/, '.ts')), 'utf8');
