@@ -1,24 +1,18 @@
 // What ends sessions and streams, and what a ticket or a copy of the directory is worth.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { addIdentity, openTicket, retireIdentity, rotateCookieKeys, serve } from 'mctiny/server';
-import { makeIdentity, output, ROOT, temporaryFolder } from '../support/programs.mjs';
-import { scheduleOf } from '../support/state-directory.mjs';
+import { makeIdentity, output, ROOT } from '../support/programs.mjs';
+import { copyState, scheduleOf } from '../support/state-directory.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
 const admin = await generateClientKey();
 const clients = { admin: admin.fingerprint };
-
-function copyOf(stateDir) {
-  const copy = join(temporaryFolder(), 'state');
-  cpSync(stateDir, copy, { recursive: true });
-  return copy;
-}
 
 const filesIn = (folder) =>
   readdirSync(folder, { recursive: true })
@@ -112,10 +106,10 @@ for (const engine of ENGINES) {
     test('a copy of a default directory, from before, during or after a run, opens and forges nothing', async (t) => {
       const identity = await makeIdentity();
       const { stateDir } = identity;
-      const copies = [copyOf(stateDir)];
+      const copies = [copyState(stateDir)];
       const server = await start(t, stateDir);
       const { ticket } = await server.open(identity);
-      copies.push(copyOf(stateDir));
+      copies.push(copyState(stateDir));
       assert.deepEqual(filesIn(copies[1]), filesIn(copies[0]), 'the run left a trace');
 
       // The thief runs a server on each copy, as the real one was run.
@@ -128,13 +122,13 @@ for (const engine of ENGINES) {
         await assert.rejects(server.openTicket(await rob(copy)), { code: 'BAD_TICKET' });
       await server.close();
       assert.deepEqual(filesIn(stateDir), filesIn(copies[0]));
-      await rob(copyOf(stateDir));
+      await rob(copyState(stateDir));
     });
 
     test('a copy in directory mode opens its own minutes, and opens and forges nothing later', async (t) => {
       const identity = await makeIdentity('directory');
       const server = await start(t, identity.stateDir);
-      const copy = copyOf(identity.stateDir);
+      const copy = copyState(identity.stateDir);
       const thief = await start(t, copy);
       const early = await server.open(identity);
       assert.deepEqual((await thief.openTicket(early.ticket)).key, early.key);

@@ -1,12 +1,11 @@
 // Streams from createClient, whose sessions come and go.
 import assert from 'node:assert/strict';
-import { cpSync } from 'node:fs';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { createClient } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { binary, output, temporaryFolder } from '../support/programs.mjs';
+import { binary, output } from '../support/programs.mjs';
+import { copyState } from '../support/state-directory.mjs';
 import {
   echo,
   FRAME,
@@ -39,8 +38,7 @@ test('a stream outlives the session that opened it, and ends with its client', a
 });
 
 test('it waits out a restart, and connects again if the cookie keys are gone', async (t) => {
-  const stateDir = join(temporaryFolder(), 'state');
-  cpSync(identity.stateDir, stateDir, { recursive: true, verbatimSymlinks: true });
+  const stateDir = copyState(identity.stateDir);
   const first = await serve({ stateDir, onStream: echo });
   const client = clientOf(t, `udp://127.0.0.1:${first.port}`);
   await roundTrip(await client.openStream());

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { binary, makeIdentity, output, run, temporaryFolder } from './programs.mjs';
-import { readUnlessErased } from './state-directory.mjs';
+import { binary, makeIdentity, output, run } from './programs.mjs';
+import { copyState, readUnlessErased } from './state-directory.mjs';
 import { until } from './until.mjs';
 import { faults } from './faults.mjs';
 
@@ -28,8 +28,7 @@ export const machineAt = (minutes = 0, initial = {}) =>
   faults({ ...initial, wallMs: (FIRST_MINUTE + minutes) * MINUTE + 500 - Date.now() });
 
 export function copyOf(identity) {
-  const stateDir = join(temporaryFolder(), 'state');
-  cpSync(identity.stateDir, stateDir, { recursive: true, verbatimSymlinks: true });
+  const stateDir = copyState(identity.stateDir);
   const publicKeyPath = join(stateDir, 'public', basename(identity.publicKeyPath));
   return { ...identity, stateDir, publicKeyPath };
 }

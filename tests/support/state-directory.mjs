@@ -1,7 +1,8 @@
 // A state directory's cookie keys, read and written as docs/state-directory.md describes them.
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder } from './programs.mjs';
 
 export const keyFolder = (stateDir) => join(stateDir, 'secret/temporary-cookie-keys');
 
@@ -19,6 +20,20 @@ export function readUnlessErased(path) {
     return readFileSync(path);
   } catch (error) {
     if (error.code !== 'ENOENT') throw error;
+  }
+}
+
+/** A running server renames and erases files each minute, so this tries until none moved meanwhile. */
+export function copyState(stateDir) {
+  const listing = () => readdirSync(stateDir, { recursive: true }).sort().join();
+  for (;;) {
+    const [copy, before] = [join(temporaryFolder(), 'state'), listing()];
+    try {
+      cpSync(stateDir, copy, { recursive: true, verbatimSymlinks: true });
+      if (listing() === before) return copy;
+    } catch (error) {
+      if (listing() === before) throw error;
+    }
   }
 }
 
