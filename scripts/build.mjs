@@ -23,7 +23,7 @@ const BIN = join(ROOT, 'build', 'bin');
 const DIST = join(ROOT, 'dist');
 const PREBUILDS = join('prebuilds', `${process.platform}-${process.arch}`);
 const C_SOURCES = ['CMakeLists.txt', 'cmake', 'native'];
-const NODE_WORKERS = ['node/job-worker.js', 'server/worker.js'];
+const NODE_WORKERS = ['node/job-worker.js', 'server/wasm-worker.js'];
 const C_PROGRAMS = ['master', 'rotate', 'server', 'client'].map((name) => `mctiny-${name}${EXE}`);
 
 /** @param {string[]} names */

@@ -52,7 +52,7 @@ static void respond(struct metrics *metrics, size_t index)
         mct_report_prometheus(&body, metrics->server);
     } else if (asks_for(&metrics->scrapers[index], "GET /healthz")) {
         /* This thread starts after the workers and their keys, and stops if any of them fails. */
-        const bool stuck = mct_server_status(metrics->server).is_stuck;
+        const bool stuck = mct_is_stuck(metrics->server);
         status = stuck ? "503 Service Unavailable" : status;
         mct_append(&body, "%s\n", stuck ? "the state directory does not answer" : "ok");
     } else {

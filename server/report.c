@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-static void append_counters(struct mct_text *text, const struct mct_server *server,
+static void append_counters(struct mct_text *text, const struct mct_figures *figures,
                             const char *metric, const char *help, bool answered)
 {
     mct_append(text, "# HELP %s %s\n# TYPE %s counter\n", metric, help, metric);
@@ -10,7 +10,7 @@ static void append_counters(struct mct_text *text, const struct mct_server *serv
         const struct mct_counter_label *label = &MCT_COUNTER_LABELS[i];
         if (label->answered == answered) {
             mct_append(text, "%s{%s=\"%s\"} %" PRIu64 "\n", metric, answered ? "phase" : "reason",
-                       label->name, mct_server_count(server, label->counter));
+                       label->name, figures->counts[label->counter]);
         }
     }
 }
@@ -24,9 +24,10 @@ static void append_gauge(struct mct_text *text, const char *metric, const char *
 
 void mct_report_prometheus(struct mct_text *text, struct mct_server *server)
 {
-    const struct mct_key_status keys = mct_server_status(server);
-    append_counters(text, server, "mctiny_answered_total", "Queries answered.", true);
-    append_counters(text, server, "mctiny_dropped_total", "Datagrams that got no reply.", false);
+    const struct mct_figures figures = mct_server_figures(server);
+    const struct mct_key_status keys = figures.keys;
+    append_counters(text, &figures, "mctiny_answered_total", "Queries answered.", true);
+    append_counters(text, &figures, "mctiny_dropped_total", "Datagrams that got no reply.", false);
     append_gauge(text, "mctiny_cookie_key_age_seconds", "Age of the latest cookie key.",
                  keys.age_ms / 1000);
     append_gauge(text, "mctiny_cookie_key_slot", "Slot of the latest cookie key.",
@@ -38,27 +39,12 @@ void mct_report_prometheus(struct mct_text *text, struct mct_server *server)
                  mct_resident_bytes());
 }
 
-static void append_object(struct mct_text *text, const struct mct_server *server, bool answered)
-{
-    const char *separator = "";
-    mct_append(text, ",\"%s\":{", answered ? "answered" : "dropped");
-    for (size_t i = 0; i < MCT_COUNTERS; i++) {
-        const struct mct_counter_label *label = &MCT_COUNTER_LABELS[i];
-        if (label->answered == answered) {
-            mct_append(text, "%s\"%s\":%" PRIu64, separator, label->name,
-                       mct_server_count(server, label->counter));
-            separator = ",";
-        }
-    }
-    mct_append(text, "}");
-}
-
 void mct_report_json(struct mct_text *text, struct mct_server *server)
 {
-    const struct mct_key_status keys = mct_server_status(server);
+    const struct mct_figures figures = mct_server_figures(server);
+    const struct mct_key_status keys = figures.keys;
     mct_append(text, "{\"event\":\"status\",\"residentBytes\":%" PRIu64, mct_resident_bytes());
-    append_object(text, server, true);
-    append_object(text, server, false);
+    mct_append_counts(text, figures.counts);
     mct_append(text, ",\"ring\":{\"latest\":%u,\"present\":[", keys.minute % MCTINY_RING_SLOTS);
     const char *separator = "";
     for (unsigned slot = 0; slot < MCTINY_RING_SLOTS; slot++) {

@@ -7,7 +7,7 @@
 #include "opening.h"
 #include "platform/command.h"
 #include "report.h"
-#include "server/worker.h"
+#include "server/loop.h"
 
 enum { NAP_MS = 50, STORE_STACK_BYTES = 96 << 10 };
 
@@ -58,11 +58,11 @@ static bool listen_at(struct listener *listener, const struct endpoint *endpoint
 static bool start_workers(const struct listener *service, const struct settings *settings)
 {
     bool started = true;
-    while (started && server.worker_count < settings->workers) {
-        const mct_socket socket = server.worker_count == 0
+    while (started && server.loop_count < settings->workers) {
+        const mct_socket socket = server.loop_count == 0
                                       ? service->socket
                                       : mct_udp_listen_beside(service->socket, &service->address);
-        started = mct_start_worker(&server, mct_socket_port(socket, !settings->no_offload));
+        started = mct_start_loop(&server, mct_socket_port(socket, !settings->no_offload));
     }
     return started;
 }
@@ -150,7 +150,7 @@ static bool serve(const struct settings *settings)
     if (has_metrics) {
         mct_thread_join(&metrics.thread);
     }
-    mct_stop_workers(&server);
+    mct_stop_loops(&server);
     mct_close_server(&server);
     return good && !server.failed;
 }

@@ -62,7 +62,7 @@ struct settings mct_read_server_settings(int argc, char **argv)
                                      : "name a state directory, an address and a port");
     }
     settings.directory = arguments.values[0];
-    settings.workers = mct_number_argument("--workers", workers, 1, MCT_MAX_WORKERS);
+    settings.workers = mct_number_argument("--workers", workers, 1, MCT_MAX_LOOPS);
     if (!settings.check) {
         const char *host = arguments.values[1];
         settings.service = read_endpoint(host, strlen(host), arguments.values[2]);

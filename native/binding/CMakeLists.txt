@@ -7,7 +7,7 @@ if(NOT MCTINY_NODE_HEADERS)
 endif()
 
 # Node loads a shared library as readily as a bundle, which Zig's linker cannot make for macOS.
-add_library(mctiny_addon SHARED addon.c addon_service.c)
+add_library(mctiny_addon SHARED addon.c)
 target_include_directories(mctiny_addon SYSTEM PRIVATE ${MCTINY_NODE_HEADERS}/include)
 target_compile_definitions(mctiny_addon PRIVATE NAPI_VERSION=8 BUILDING_NODE_EXTENSION)
 target_link_libraries(mctiny_addon PRIVATE mctiny_binding)

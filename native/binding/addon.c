@@ -3,12 +3,13 @@
  *
  *   call(operation, results, ...arguments)
  *   callOffThread(operation, results, ...arguments) -> Promise
+ *   runService(handle, wake)
  *
- * `results` is a Float64Array, and each argument a Uint8Array or a number. All memory is
+ * `results` is a Float64Array, and each argument a Uint8Array or a number. Their memory is
  * JavaScript's own, which Electron requires.
  */
-#include "binding/addon_service.h"
 #include "binding/binding.h"
+#include "server/service.h"
 
 #include <node_api.h>
 #include <stdlib.h>
@@ -154,15 +155,75 @@ static napi_value call_off_thread(napi_env env, napi_callback_info info)
     return NULL;
 }
 
+/* ---- A service's threads, which wake JavaScript ---- */
+
+struct waker {
+    napi_threadsafe_function function;
+    struct mct_service *service; /* NULL once it is closed */
+};
+
+static void wake(void *context)
+{
+    const struct waker *waker = context;
+    napi_call_threadsafe_function(waker->function, NULL, napi_tsfn_nonblocking);
+}
+
+static void let_go(void *context)
+{
+    struct waker *waker = context;
+    if (waker->service) {
+        waker->service = NULL;
+        napi_release_threadsafe_function(waker->function, napi_tsfn_abort);
+    }
+}
+
+/* Also when the thread of JavaScript ends with the service still running. */
+static void free_waker(napi_env env, void *data, void *hint)
+{
+    (void)env;
+    (void)hint;
+    struct waker *waker = data;
+    struct mct_service *service = waker->service;
+    waker->service = NULL;
+    mct_close_service(service);
+    free(waker);
+}
+
+static napi_value run_service(napi_env env, napi_callback_info info)
+{
+    napi_value values[2];
+    size_t count = 2;
+    napi_value name;
+    struct service_handle *handle = NULL;
+    size_t length = 0;
+    struct waker *waker = calloc(1, sizeof *waker);
+    if (!waker || napi_get_cb_info(env, info, &count, values, NULL, NULL) != napi_ok ||
+        !read_array((void **)&handle, &length, env, values[0], napi_uint8_array) ||
+        length != sizeof *handle || !handle->service ||
+        napi_create_string_utf8(env, "mctiny", NAPI_AUTO_LENGTH, &name) != napi_ok ||
+        napi_create_threadsafe_function(env, values[1], NULL, name, 0, 1, waker, free_waker, NULL,
+                                        NULL, &waker->function) != napi_ok) {
+        free(waker);
+        napi_throw_type_error(env, NULL, BAD_ARGUMENTS);
+        return NULL;
+    }
+    waker->service = handle->service;
+    if (!mct_run_service(handle->service, (struct mct_waker){wake, let_go, waker})) {
+        let_go(waker);
+        napi_throw_error(env, NULL, NO_THREAD);
+    }
+    return NULL;
+}
+
 NAPI_MODULE_INIT()
 {
     const napi_property_descriptor functions[] = {
         {.utf8name = "call", .method = call_here},
         {.utf8name = "callOffThread", .method = call_off_thread},
+        {.utf8name = "runService", .method = run_service},
     };
     if (mctiny_init() != MCTINY_OK ||
-        napi_define_properties(env, exports, 2, functions) != napi_ok ||
-        mct_define_service(env, exports) != napi_ok) {
+        napi_define_properties(env, exports, 3, functions) != napi_ok) {
         napi_throw_error(env, NULL, mctiny_status_text(MCTINY_INIT_FAILED));
         return NULL;
     }

@@ -11,8 +11,6 @@
     X(napi_call_threadsafe_function)                                                               \
     X(napi_create_array)                                                                           \
     X(napi_create_async_work)                                                                      \
-    X(napi_create_double)                                                                          \
-    X(napi_create_external)                                                                        \
     X(napi_create_promise)                                                                         \
     X(napi_create_reference)                                                                       \
     X(napi_create_string_utf8)                                                                     \
@@ -24,8 +22,6 @@
     X(napi_get_cb_info)                                                                            \
     X(napi_get_typedarray_info)                                                                    \
     X(napi_get_value_double)                                                                       \
-    X(napi_get_value_external)                                                                     \
-    X(napi_get_value_string_utf8)                                                                  \
     X(napi_get_value_uint32)                                                                       \
     X(napi_queue_async_work)                                                                       \
     X(napi_release_threadsafe_function)                                                            \

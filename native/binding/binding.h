@@ -56,6 +56,11 @@ enum { TEXT_BYTES = 8192 };
 
 _Static_assert(_Alignof(struct mctiny_identity) == 1, "identities come in arrays of an odd size");
 
+/* A service's memory is C's, since its threads must never outlive it. */
+struct service_handle {
+    struct mct_service *service;
+};
+
 struct operation {
     const char *name; /* NULL ends a list */
     void (*run)(struct call *call);

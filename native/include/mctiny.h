@@ -385,8 +385,7 @@ uint64_t mctiny_session_deadline(const struct mctiny_session *session);
 
 /*
  * Makes a ping due: a request that the responder answers by itself, with a new ticket. A session
- * also pings while its requests wait. An answer shows only in mctiny_session_contact(). Servers of
- * release 1.0.0 do not answer pings.
+ * also pings while its requests wait. An answer shows only in mctiny_session_contact().
  */
 void mctiny_session_ping(struct mctiny_session *session);
 

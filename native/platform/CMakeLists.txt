@@ -1,12 +1,13 @@
-add_library(mctiny_platform STATIC file_errors.c hex.c)
+add_library(mctiny_platform STATIC file_errors.c hex.c origins.c text.c)
 target_link_libraries(mctiny_platform PUBLIC mctiny)
 
-# In WASM, JavaScript supplies files.h, and nothing else here is needed.
+# In WASM, JavaScript supplies files.h, and nothing calls for a socket, a clock or a thread.
 if(EMSCRIPTEN)
+  target_sources(mctiny_platform PRIVATE ${PROJECT_SOURCE_DIR}/wasm/locks.c)
   return()
 endif()
 
-target_sources(mctiny_platform PRIVATE command.c net.c text.c)
+target_sources(mctiny_platform PRIVATE command.c net.c)
 if(WIN32)
   target_sources(mctiny_platform PRIVATE files_win32.c packets_win32.c system_win32.c)
   target_link_libraries(mctiny_platform PUBLIC bcrypt psapi shell32 winmm ws2_32)

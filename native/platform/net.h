@@ -53,7 +53,7 @@ struct mct_origin {
     uint32_t channel; /* 0 at a socket; a program that brings its own datagrams numbers them */
     uint32_t control_length;
     struct mct_address peer;
-    _Alignas(8) uint8_t control[48];
+    _Alignas(8) uint8_t control[64]; /* on a channel, any return address that the program gave */
 };
 
 struct mct_packet {
@@ -87,6 +87,8 @@ bool mct_start_offload(mct_socket socket);
 /* As mct_receive_packets(). After a full batch, the receiver may still hold some of this socket. */
 size_t mct_receive_runs(mct_socket socket, struct mct_packet packets[MCT_BATCH_PACKETS],
                         struct mct_receiver *receiver);
+
+bool mct_same_origin(const struct mct_origin *a, const struct mct_origin *b);
 
 /* Lists a batch with each origin's packets together, and otherwise in their order. */
 void mct_group_packets(struct mct_packet **grouped, struct mct_packet *packets, size_t count);

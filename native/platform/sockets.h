@@ -37,8 +37,6 @@ static inline bool would_block(void)
 #endif
 }
 
-bool mct_same_origin(const struct mct_origin *a, const struct mct_origin *b);
-
 /* At a wildcard address, the socket must report where each datagram was sent. */
 bool mct_prepare_for_packets(mct_socket socket, int family, bool wildcard);
 

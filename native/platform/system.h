@@ -10,6 +10,11 @@ int64_t mct_wall_ms(void);
 /* Microseconds on a clock that never jumps and runs on while the machine is suspended. */
 uint64_t mct_steady_us(void);
 
+static inline int64_t mct_steady_ms(void)
+{
+    return (int64_t)(mct_steady_us() / 1000);
+}
+
 void mct_sleep_ms(uint32_t ms);
 
 /* False if the system's random source fails. There is no fallback. */

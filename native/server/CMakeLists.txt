@@ -1,7 +1,2 @@
-add_library(mctiny_server STATIC counters.c handover.c keys.c notes.c)
+add_library(mctiny_server STATIC counters.c handover.c keys.c loop.c mailbox.c notes.c server.c service.c)
 target_link_libraries(mctiny_server PUBLIC mctiny_state)
-
-# WASM has neither threads nor sockets: lib/src/server has its loop.
-if(NOT EMSCRIPTEN)
-  target_sources(mctiny_server PRIVATE mailbox.c server.c service.c worker.c)
-endif()

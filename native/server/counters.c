@@ -1,5 +1,7 @@
 #include "server/counters.h"
 
+#include <inttypes.h>
+
 const struct mct_counter_label MCT_COUNTER_LABELS[MCT_COUNTERS] = {
     {MCTINY_ANSWERED_PHASE_0, true, "0"},
     {MCTINY_ANSWERED_PHASE_1, true, "1"},
@@ -18,3 +20,23 @@ const struct mct_counter_label MCT_COUNTER_LABELS[MCT_COUNTERS] = {
 };
 
 _Static_assert(MCT_COUNTERS == 14, "every counter has a label");
+
+static void append_group(struct mct_text *text, const uint64_t counts[MCT_COUNTERS], bool answered)
+{
+    const char *separator = "";
+    mct_append(text, ",\"%s\":{", answered ? "answered" : "dropped");
+    for (size_t i = 0; i < MCT_COUNTERS; i++) {
+        const struct mct_counter_label *label = &MCT_COUNTER_LABELS[i];
+        if (label->answered == answered) {
+            mct_append(text, "%s\"%s\":%" PRIu64, separator, label->name, counts[label->counter]);
+            separator = ",";
+        }
+    }
+    mct_append(text, "}");
+}
+
+void mct_append_counts(struct mct_text *text, const uint64_t counts[MCT_COUNTERS])
+{
+    append_group(text, counts, true);
+    append_group(text, counts, false);
+}

@@ -1,6 +1,7 @@
 #include "server/keys.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "crypto/primitives.h"
@@ -31,16 +32,21 @@ bool mct_open_keys(struct mct_keys *keys, const struct mct_key_settings *setting
            fail(keys, &error);
 }
 
-bool mct_check_keys(const struct mct_keys *keys, struct mct_public_key_buffer *buffer)
+bool mct_check_keys(const struct mct_keys *keys)
 {
+    const char *directory = keys->settings.directory;
+    struct mct_public_key_buffer *buffer = malloc(sizeof *buffer);
     struct mct_state_error error;
-    for (uint32_t i = 0; keys->settings.directory && i < keys->identities.count; i++) {
-        if (!mct_state_check_identity(&keys->identities.identities[i], keys->settings.directory,
-                                      buffer, &error)) {
-            return fail(keys, &error);
-        }
+    if (!buffer) {
+        return mct_tell(&keys->settings.notes, MCT_NOTE_MEMORY_FAILED, NO_MEMORY);
     }
-    return true;
+    bool sound = true;
+    for (uint32_t i = 0; sound && directory && i < keys->identities.count; i++) {
+        sound =
+            mct_state_check_identity(&keys->identities.identities[i], directory, buffer, &error);
+    }
+    free(buffer);
+    return sound || fail(keys, &error);
 }
 
 bool mct_has_hybrid_identity(const struct mct_keys *keys)
@@ -116,7 +122,7 @@ static bool follow_policy(struct mct_keys *keys, int64_t wall_ms, int64_t steady
         return false;
     }
     if (keys->policy.is_stored && !policy.is_stored) {
-        error->kind = MCT_STATE_MISSING;
+        error->is_unwritable = false;
         snprintf(error->message, sizeof error->message, "%s: secret/schedule has gone", directory);
         return false;
     }
@@ -239,7 +245,7 @@ bool mct_refresh_keys(struct mct_keys *keys, int64_t wall_ms, int64_t steady_ms,
     mct_wipe_stack();
     if (!good && starting) {
         return mct_tell(&keys->settings.notes, MCT_NOTE_KEYS_FAILED, "%s%s", error.message,
-                        error.kind == MCT_STATE_UNWRITABLE
+                        error.is_unwritable
                             ? "; shared cookie keys need a directory that can be written, and "
                               "mctiny rotate DIR --cookie-keys memory does without"
                             : "");
@@ -290,14 +296,10 @@ void mct_supply_schedule(struct mct_keys *keys, const struct mct_schedule *sched
 
 /* ---- What others get ---- */
 
-uint32_t mct_key_version(const struct mct_keys *keys)
-{
-    return keys->ring_changes + keys->identities.generation;
-}
-
 struct mct_key_status mct_key_status(const struct mct_keys *keys)
 {
     return (struct mct_key_status){
+        .version = keys->ring_changes + keys->identities.generation,
         .identities = keys->identities.count,
         .age_ms = keys->age_ms,
         .minute = keys->ring.minute,
@@ -317,17 +319,6 @@ void mct_view_keys(struct mct_key_view *view, const struct mct_keys *keys)
     }
     view->schedule = keys->schedule;
     mct_wipe_registers();
-}
-
-void mct_key_responder(struct mctiny_responder *responder, const struct mctiny_ring *ring,
-                       const struct mct_key_settings *settings,
-                       const uint8_t seed[MCTINY_SEED_BYTES])
-{
-    if (mctiny_responder_start(responder, ring, settings->require_hybrid, seed) != MCTINY_OK) {
-        mctiny_wipe(responder, mctiny_responder_bytes());
-    } else if (!settings->runs_once) {
-        mctiny_responder_allow_replays(responder);
-    }
 }
 
 void mct_close_keys(struct mct_keys *keys)

@@ -1,6 +1,6 @@
 /*
  * The keys of every server: where they come from, which it keeps when the disk fails, and what it
- * warns of. It reads no clock and starts no thread, so WASM runs it too.
+ * warns of. It reads no clock and starts no thread.
  */
 #ifndef MCT_KEYS_H
 #define MCT_KEYS_H
@@ -44,13 +44,13 @@ struct mct_keys {
 
 /* What may be shown. */
 struct mct_key_status {
+    uint32_t version; /* grows whenever the ring or the identities change */
     uint32_t identities;
     uint32_t age_ms;
     uint32_t minute;
     enum mct_key_mode mode; /* the directory's */
     uint8_t present;
-    bool healthy;  /* the last reread, and any write, succeeded */
-    bool is_stuck; /* a refresh hangs, so the server answers nothing */
+    bool healthy; /* the last reread, and any write, succeeded */
 };
 
 /*
@@ -61,8 +61,7 @@ MCTINY_MUST_CHECK bool mct_open_keys(struct mct_keys *keys, const struct mct_key
                                      struct mctiny_identity *room);
 
 /* Whether each secret key belongs to its public file. */
-MCTINY_MUST_CHECK bool mct_check_keys(const struct mct_keys *keys,
-                                      struct mct_public_key_buffer *buffer);
+MCTINY_MUST_CHECK bool mct_check_keys(const struct mct_keys *keys);
 
 bool mct_has_hybrid_identity(const struct mct_keys *keys);
 
@@ -83,17 +82,9 @@ MCTINY_MUST_CHECK bool mct_supply_identities(struct mct_keys *keys,
 void mct_supply_schedule(struct mct_keys *keys, const struct mct_schedule *schedule, int64_t now_ms,
                          int64_t steady_ms);
 
-/* Grows whenever the ring or the identities change. */
-uint32_t mct_key_version(const struct mct_keys *keys);
-
 struct mct_key_status mct_key_status(const struct mct_keys *keys);
 
 void mct_view_keys(struct mct_key_view *view, const struct mct_keys *keys);
-
-/* Restarts a responder on these keys. With an empty ring, it answers nothing. */
-void mct_key_responder(struct mctiny_responder *responder, const struct mctiny_ring *ring,
-                       const struct mct_key_settings *settings,
-                       const uint8_t seed[MCTINY_SEED_BYTES]);
 
 void mct_close_keys(struct mct_keys *keys);
 

@@ -11,7 +11,7 @@ static uint8_t *record_at(const struct mct_mailbox *mailbox, size_t index)
 bool mct_open_mailbox(struct mct_mailbox *mailbox, size_t record_bytes, size_t capacity)
 {
     *mailbox = (struct mct_mailbox){
-        .records = calloc(capacity, record_bytes),
+        .records = malloc(capacity * record_bytes),
         .record_bytes = record_bytes,
         .capacity = capacity,
     };
@@ -31,12 +31,12 @@ bool mct_post(struct mct_mailbox *mailbox, const void *record)
     return fits;
 }
 
-size_t mct_collect(void *room, size_t room_bytes, struct mct_mailbox *mailbox)
+size_t mct_collect(void *room, size_t most, struct mct_mailbox *mailbox)
 {
     const size_t size = mailbox->record_bytes;
     size_t taken = 0;
     mct_lock(&mailbox->lock);
-    for (; taken < mailbox->count && (taken + 1) * size <= room_bytes; taken++) {
+    for (; taken < mailbox->count && taken < most; taken++) {
         memcpy((uint8_t *)room + taken * size, record_at(mailbox, taken), size);
         mctiny_wipe(record_at(mailbox, taken), size);
     }

@@ -20,8 +20,8 @@ MCTINY_MUST_CHECK bool mct_open_mailbox(struct mct_mailbox *mailbox, size_t reco
 /* False if it is full. */
 bool mct_post(struct mct_mailbox *mailbox, const void *record);
 
-/* Moves the oldest records into `room`, and returns how many. */
-size_t mct_collect(void *room, size_t room_bytes, struct mct_mailbox *mailbox);
+/* Moves up to `most` of the oldest records into `room`, and returns how many. */
+size_t mct_collect(void *room, size_t most, struct mct_mailbox *mailbox);
 
 /* Returns when there is a record, or after the time. */
 void mct_await_mail(struct mct_mailbox *mailbox, uint32_t timeout_ms);

@@ -4,15 +4,10 @@
 #include <string.h>
 
 #include "crypto/secrets.h"
-#include "server/worker.h"
+#include "server/loop.h"
 
 /* Keys that nothing has refreshed for this long, as when a disk hangs, may be past their time. */
 enum { MAX_UNREFRESHED_MS = 2 * MCT_MINUTE_MS };
-
-static int64_t steady_ms(void)
-{
-    return (int64_t)(mct_steady_us() / 1000);
-}
 
 static struct mctiny_identity *reserve_identities(void)
 {
@@ -55,30 +50,37 @@ static bool replace_if_older(struct mct_key_copy *copy, const struct mct_key_cop
     return true;
 }
 
-/* No keys have this version, so the next refresh publishes them again. */
-static void withdraw_stale_keys(struct mct_server *server)
+bool mct_is_stuck(const struct mct_server *server)
 {
-    if (steady_ms() - server->refreshed_ms > MAX_UNREFRESHED_MS) {
-        WIPE(server->published.ring);
-        server->published.version = UINT32_MAX;
-        server->status.is_stuck = true;
-    }
+    return mct_steady_ms() - server->refreshed_ms > MAX_UNREFRESHED_MS;
 }
 
-bool mct_update_key_copy(struct mct_key_copy *copy, struct mct_server *server)
+bool mct_has_other_keys(struct mct_server *server, uint32_t version)
 {
     mct_lock(&server->lock);
-    withdraw_stale_keys(server);
-    const bool changed = replace_if_older(copy, &server->published);
+    if (mct_is_stuck(server)) {
+        WIPE(server->published.ring);
+        /* No keys have this version, so the next refresh publishes them again. */
+        server->published.version = UINT32_MAX;
+    }
+    const bool differs = server->published.version != version;
     mct_unlock(&server->lock);
-    return changed;
+    return differs;
 }
 
-static void publish_keys(struct mct_server *server)
+void mct_update_key_copy(struct mct_key_copy *copy, struct mct_server *server)
+{
+    mct_lock(&server->lock);
+    replace_if_older(copy, &server->published);
+    mct_unlock(&server->lock);
+}
+
+static void publish_keys(struct mct_server *server, int64_t steady_ms)
 {
     const struct mct_keys *keys = &server->keys;
+    const struct mct_key_status status = mct_key_status(keys);
     struct mct_key_copy newest = {
-        .version = mct_key_version(keys),
+        .version = status.version,
         .ring = keys->ring,
         .identity_count = keys->identities.count,
         .identities = keys->identities.identities,
@@ -87,8 +89,8 @@ static void publish_keys(struct mct_server *server)
     if (replace_if_older(&server->published, &newest)) {
         mct_view_keys(&server->view, keys);
     }
-    server->status = mct_key_status(keys);
-    server->refreshed_ms = steady_ms();
+    server->status = status;
+    server->refreshed_ms = steady_ms;
     mct_unlock(&server->lock);
     WIPE(newest.ring);
     mct_wipe_registers();
@@ -102,22 +104,17 @@ void mct_copy_view(struct mct_key_view *view, struct mct_server *server)
     mct_wipe_registers();
 }
 
-struct mct_key_status mct_server_status(struct mct_server *server)
+struct mct_figures mct_server_figures(struct mct_server *server)
 {
     mct_lock(&server->lock);
-    withdraw_stale_keys(server);
-    const struct mct_key_status status = server->status;
+    struct mct_figures figures = {.keys = server->status};
     mct_unlock(&server->lock);
-    return status;
-}
-
-uint64_t mct_server_count(const struct mct_server *server, unsigned counter)
-{
-    uint64_t sum = 0;
-    for (uint32_t i = 0; i < server->worker_count; i++) {
-        sum += mct_worker_count(server->workers[i], counter);
+    for (uint32_t i = 0; i < server->loop_count; i++) {
+        for (unsigned counter = 0; counter < MCT_COUNTERS; counter++) {
+            figures.counts[counter] += mct_loop_count(server->loops[i], counter);
+        }
     }
-    return sum;
+    return figures;
 }
 
 bool mct_draw_seed(uint8_t seed[MCTINY_SEED_BYTES], const struct mct_server *server)
@@ -134,9 +131,19 @@ bool mct_open_server(struct mct_server *server, const struct mct_key_settings *s
     server->handler = *handler;
     server->identity_room = reserve_identities();
     if (!server->identity_room || !mct_reserve_key_copy(&server->published)) {
-        return mct_tell(&settings->notes, MCT_NOTE_MEMORY_FAILED, "there is not enough memory");
+        return mct_tell(&settings->notes, MCT_NOTE_MEMORY_FAILED, NO_MEMORY);
     }
     return mct_open_keys(&server->keys, settings, server->identity_room);
+}
+
+bool mct_keep_keys_at(struct mct_server *server, int64_t wall_ms, int64_t steady_ms,
+                      const uint8_t seed[MCTINY_SEED_BYTES])
+{
+    const bool usable = mct_refresh_keys(&server->keys, wall_ms, steady_ms, seed);
+    if (usable) {
+        publish_keys(server, steady_ms);
+    }
+    return usable;
 }
 
 bool mct_keep_keys(struct mct_server *server)
@@ -144,45 +151,16 @@ bool mct_keep_keys(struct mct_server *server)
     uint8_t seed[MCTINY_SEED_BYTES];
     mct_lock(&server->keys_lock);
     const bool usable = mct_draw_seed(seed, server) &&
-                        mct_refresh_keys(&server->keys, mct_wall_ms(), steady_ms(), seed);
-    if (usable) {
-        publish_keys(server);
-    }
+                        mct_keep_keys_at(server, mct_wall_ms(), mct_steady_ms(), seed);
     mct_unlock(&server->keys_lock);
     WIPE(seed);
     return usable;
 }
 
-bool mct_give_identities(struct mct_server *server, const struct mctiny_identity *identities,
-                         size_t count)
-{
-    mct_lock(&server->keys_lock);
-    const bool taken = mct_supply_identities(&server->keys, identities, count);
-    mct_unlock(&server->keys_lock);
-    return taken && mct_keep_keys(server);
-}
-
-bool mct_give_schedule(struct mct_server *server, const struct mct_schedule *schedule,
-                       int64_t now_ms)
-{
-    mct_lock(&server->keys_lock);
-    mct_supply_schedule(&server->keys, schedule, now_ms, steady_ms());
-    mct_unlock(&server->keys_lock);
-    return mct_keep_keys(server);
-}
-
-void mct_stop_workers(struct mct_server *server)
-{
-    server->stopping = true;
-    for (uint32_t i = 0; i < server->worker_count; i++) {
-        mct_join_worker(server->workers[i]);
-    }
-}
-
 void mct_close_server(struct mct_server *server)
 {
-    while (server->worker_count > 0) {
-        mct_release_worker(server->workers[--server->worker_count]);
+    while (server->loop_count > 0) {
+        mct_release_loop(server->loops[--server->loop_count]);
     }
     mct_release_key_copy(&server->published);
     WIPE(server->view);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "crypto/secrets.h"
-#include "server/worker.h"
 
 enum {
     /* Each is about what a socket's buffer would hold. */
@@ -14,15 +13,17 @@ enum {
     NAP_MS = 25,
 };
 
-static void wake(const struct mct_service *service)
+static void wake(struct mct_service *service)
 {
-    service->settings.wake(service->settings.context);
+    if (service->waker.wake && !atomic_exchange(&service->woken, true)) {
+        service->waker.wake(service->waker.context);
+    }
 }
 
 static void hear(void *context, enum mct_note_kind kind, const char *message)
 {
     struct mct_service *service = context;
-    struct mct_note note = {.kind = (uint8_t)kind};
+    struct mct_note note = {.kind = kind};
     snprintf(note.message, sizeof note.message, "%s", message);
     mct_post(&service->notes, &note);
     wake(service);
@@ -31,7 +32,7 @@ static void hear(void *context, enum mct_note_kind kind, const char *message)
 static bool take_request(void *context, struct mctiny_request *request, struct mct_packet *packet)
 {
     struct mct_service *service = context;
-    struct mct_waiting_request waiting = {packet->origin, *request};
+    struct mct_waiting_request waiting = {*request, packet->origin};
     const bool taken = mct_post(&service->requests, &waiting);
     service->has_news = true;
     WIPE(waiting);
@@ -47,12 +48,12 @@ static void end_batch(void *context)
     }
 }
 
-/* ---- The program's channels, as a worker's port ---- */
+/* ---- The program's channels, as a loop's port ---- */
 
 static size_t receive_queries(struct mct_port *port, struct mct_packet packets[MCT_BATCH_PACKETS])
 {
     struct mct_service *service = port->context;
-    return mct_collect(packets, MCT_BATCH_PACKETS * sizeof *packets, &service->queries);
+    return mct_collect(packets, MCT_BATCH_PACKETS, &service->queries);
 }
 
 static size_t send_replies(struct mct_port *port, struct mct_packet *packets, size_t count)
@@ -72,41 +73,73 @@ static void wait_for_queries(struct mct_port *port, uint32_t timeout_ms)
     mct_await_mail(&service->queries, timeout_ms);
 }
 
-/* ---- The keeper's thread ---- */
+/* ---- Answers ---- */
 
-static bool check_keys(const struct mct_keys *keys)
+void mct_answer(struct mct_service *service, struct mct_waiting_request *waiting,
+                enum mctiny_status status, const uint8_t *payload, size_t length)
 {
-    struct mct_public_key_buffer *buffer = malloc(sizeof *buffer);
-    const bool sound = buffer ? mct_check_keys(keys, buffer)
-                              : mct_tell(&keys->settings.notes, MCT_NOTE_MEMORY_FAILED,
-                                         "there is not enough memory");
-    free(buffer);
-    return sound;
+    struct mct_packet *packet = &service->answers[service->answer_count];
+    packet->origin = waiting->origin;
+    packet->length =
+        (uint32_t)mctiny_answer_request(packet->bytes, &waiting->request, status, payload, length);
+    if (packet->origin.channel != 0) {
+        service->lost += !mct_post(&service->replies, packet);
+    } else if (++service->answer_count == MCT_ANSWERS_PER_BURST) {
+        mct_send_answers(service);
+    }
 }
+
+void mct_send_answers(struct mct_service *service)
+{
+    if (service->answer_count > 0) {
+        service->lost += mct_return_packets(service->socket, service->answers,
+                                            service->answer_count, &service->offload);
+    }
+    service->answer_count = 0;
+}
+
+/* ---- Without threads ---- */
+
+static bool open_server(struct mct_service *service)
+{
+    const struct mct_request_handler handler = {take_request, end_batch, service};
+    return mct_open_server(&service->server, &service->settings.keys, &handler);
+}
+
+bool mct_open_service(struct mct_service *service)
+{
+    const struct mct_port channels = {receive_queries, send_replies, .context = service};
+    return open_server(service) &&
+           (service->turned_loop = mct_add_loop(&service->server, channels)) != NULL;
+}
+
+/* ---- With threads: the keeper of the keys, which starts one for each loop ---- */
 
 static bool listen_for_packets(struct mct_service *service)
 {
     const struct mct_service_settings *settings = &service->settings;
+    struct mct_address address;
     const char *cause = NULL;
-    if (mct_resolve(&service->address, 1, settings->host, settings->port, &cause) > 0) {
-        service->socket = mct_udp_listen(&service->address, settings->shares_port);
+    if (mct_resolve(&address, 1, settings->host, settings->port, &cause) > 0) {
+        service->socket = mct_udp_listen(&address, settings->shares_port);
         cause = mct_net_error();
     }
-    return service->socket != MCT_NO_SOCKET
-               ? mct_start_worker(&service->server, mct_socket_port(service->socket, true))
-               : mct_tell(&settings->keys.notes, MCT_NOTE_LISTEN_FAILED, "%s", cause);
+    if (service->socket == MCT_NO_SOCKET) {
+        return mct_tell(&settings->keys.notes, MCT_NOTE_LISTEN_FAILED, "%s", cause);
+    }
+    service->address = mct_describe_address(&address);
+    return mct_start_loop(&service->server, mct_socket_port(service->socket, true));
 }
 
 static bool start(struct mct_service *service)
 {
     const struct mct_service_settings *settings = &service->settings;
     struct mct_server *server = &service->server;
-    const struct mct_request_handler handler = {take_request, end_batch, service};
     const struct mct_port channels = {receive_queries, send_replies, wait_for_queries,
                                       .context = service};
-    return mct_open_server(server, &settings->keys, &handler) && check_keys(&server->keys) &&
-           mct_keep_keys(server) && (settings->host[0] == '\0' || listen_for_packets(service)) &&
-           (!settings->has_channels || mct_start_worker(server, channels));
+    return open_server(service) && mct_check_keys(&server->keys) && mct_keep_keys(server) &&
+           (settings->host[0] == '\0' || listen_for_packets(service)) &&
+           (!settings->has_channels || mct_start_loop(server, channels));
 }
 
 static void keep(void *argument)
@@ -124,11 +157,23 @@ static void keep(void *argument)
             good = mct_keep_keys(server);
         }
     }
-    mct_stop_workers(server);
+    mct_stop_loops(server);
     mct_wipe_stack();
     service->phase = MCT_SERVICE_ENDED;
     wake(service);
 }
+
+bool mct_run_service(struct mct_service *service, struct mct_waker waker)
+{
+    service->waker = waker;
+    if (!mct_thread_start(&service->keeper, keep, service)) {
+        service->waker = (struct mct_waker){0};
+        return false;
+    }
+    return true;
+}
+
+/* ---- Making and closing ---- */
 
 static void release(struct mct_service *service)
 {
@@ -139,7 +184,7 @@ static void release(struct mct_service *service)
     free(service);
 }
 
-struct mct_service *mct_start_service(const struct mct_service_settings *settings)
+struct mct_service *mct_new_service(const struct mct_service_settings *settings)
 {
     struct mct_service *service = calloc(1, sizeof *service);
     if (!service) {
@@ -157,7 +202,7 @@ struct mct_service *mct_start_service(const struct mct_service_settings *setting
         mct_open_mailbox(&service->requests, sizeof(struct mct_waiting_request), WAITING_REQUESTS);
     good &= mct_open_mailbox(&service->queries, sizeof(struct mct_packet), packets);
     good &= mct_open_mailbox(&service->replies, sizeof(struct mct_packet), packets);
-    if (!good || !mct_thread_start(&service->keeper, keep, service)) {
+    if (!good) {
         release(service);
         return NULL;
     }
@@ -166,9 +211,15 @@ struct mct_service *mct_start_service(const struct mct_service_settings *setting
 
 void mct_close_service(struct mct_service *service)
 {
-    service->server.stopping = true;
-    mct_thread_join(&service->keeper);
+    if (!service) {
+        return;
+    }
+    if (service->waker.wake) {
+        service->server.stopping = true;
+        mct_thread_join(&service->keeper);
+        mct_close(service->socket);
+        service->waker.let_go(service->waker.context);
+    }
     mct_close_server(&service->server);
-    mct_close(service->socket);
     release(service);
 }

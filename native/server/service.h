@@ -1,13 +1,16 @@
 /*
- * A server inside another program, which handles its requests: serve() on the native engine. It
- * runs on threads of its own, so a busy program delays neither exchanges nor the erasure of keys.
- * The two talk through mailboxes, and `wake` tells the program to look in them.
+ * A server inside another program, which handles its requests: serve(). The two talk through
+ * mailboxes. Natively it runs on threads of its own, so a busy program delays neither exchanges nor
+ * the erasure of keys. In WASM a Node worker turns its loop, and brings the datagrams on channels.
  */
 #ifndef MCT_SERVICE_H
 #define MCT_SERVICE_H
 
+#include "server/loop.h"
 #include "server/mailbox.h"
-#include "server/server.h"
+
+/* With more, a client would wait idle for the first answer of its window. */
+enum { MCT_ANSWERS_PER_BURST = 16 };
 
 struct mct_service_settings {
     char directory[MCT_PATH_BYTES]; /* empty if the identities are supplied */
@@ -16,45 +19,71 @@ struct mct_service_settings {
     bool shares_port;
     bool has_channels; /* the program brings datagrams of its own */
     struct mct_key_settings keys;
-    void (*wake)(void *context); /* called on any thread */
+};
+
+/* How a service's threads reach its program. */
+struct mct_waker {
+    void (*wake)(void *context);   /* on any thread: there is news */
+    void (*let_go)(void *context); /* the service has closed, and wakes it no more */
     void *context;
 };
 
 /* Secret. */
 struct mct_waiting_request {
-    struct mct_origin origin;
     struct mctiny_request request;
+    struct mct_origin origin;
 };
 
 struct mct_note {
-    uint8_t kind; /* enum mct_note_kind */
+    enum mct_note_kind kind;
     char message[MCT_NOTE_BYTES];
 };
 
-/* lib/src/server/native-backend.ts has the same order. */
+/* service.ts has the same order. */
 enum mct_service_phase { MCT_SERVICE_STARTING, MCT_SERVICE_RUNNING, MCT_SERVICE_ENDED };
 
-/* Until it is running, use only `phase`, `notes` and `server.stopping`. */
+/* While its threads are starting, use only `phase`, `woken`, `notes` and `server.stopping`. */
 struct mct_service {
     struct mct_service_settings settings;
     struct mct_server server;
-    struct mct_thread keeper;
-    mct_socket socket;
-    struct mct_address address;
-    _Atomic enum mct_service_phase phase;
-    bool offload; /* for what the program itself sends */
-    atomic_bool has_news;
-
     struct mct_mailbox notes;    /* of struct mct_note */
     struct mct_mailbox requests; /* of struct mct_waiting_request */
     struct mct_mailbox queries;  /* of struct mct_packet, from the program's channels */
     struct mct_mailbox replies;  /* the same, to them */
+
+    /* Either the program turns this loop, */
+    struct mct_loop *turned_loop;
+    /* or the service has threads. */
+    struct mct_waker waker;
+    struct mct_thread keeper;
+    _Atomic enum mct_service_phase phase;
+    atomic_bool has_news;
+    atomic_bool woken; /* the program clears it before it looks in the mailboxes */
+    mct_socket socket;
+    struct mct_address_text address;
+
+    /* Only the program's thread uses these. */
+    struct mct_packet answers[MCT_ANSWERS_PER_BURST];
+    size_t answer_count;
+    bool offload;
+    uint64_t lost; /* datagrams, on their way from the program */
 };
 
-/* NULL for want of memory. Any other failure is a note, after which the service has ended. */
-struct mct_service *mct_start_service(const struct mct_service_settings *settings);
+/* NULL for want of memory. Any later failure is a note. Next, either open it or run it. */
+struct mct_service *mct_new_service(const struct mct_service_settings *settings);
 
-/* Erases and frees it. To spare the wait, first set `server.stopping` and let it end. */
+/* Reads the identities, and adds the loop that the program turns. */
+MCTINY_MUST_CHECK bool mct_open_service(struct mct_service *service);
+
+/* Starts the threads. False, with `waker` unused, for want of memory. */
+MCTINY_MUST_CHECK bool mct_run_service(struct mct_service *service, struct mct_waker waker);
+
+/* Wipes the request. Its reply waits in `replies`, or else for mct_send_answers(). */
+void mct_answer(struct mct_service *service, struct mct_waiting_request *waiting,
+                enum mctiny_status status, const uint8_t *payload, size_t length);
+void mct_send_answers(struct mct_service *service);
+
+/* Erases and frees it, unless it is NULL. To spare a wait, set `server.stopping` and let it end. */
 void mct_close_service(struct mct_service *service);
 
 #endif

@@ -48,8 +48,7 @@ bool mct_state_add_identity(struct mct_new_identity *identity, const char *direc
         return false;
     }
     if (list.count == MCT_MAX_IDENTITIES) {
-        return mct_state_fail(error, MCT_STATE_REFUSED, directory,
-                              "it already holds %d identities; retire one first",
+        return mct_state_fail(error, directory, "it already holds %d identities; retire one first",
                               MCT_MAX_IDENTITIES);
     }
     const struct id_name name = generate(identity, directory, workspace, seed);
@@ -64,7 +63,7 @@ bool mct_state_add_identity(struct mct_new_identity *identity, const char *direc
 static bool already_exists(const char *directory, struct mct_state_error *error)
 {
     const bool holds_state = mct_check_state_directory(directory, error);
-    return mct_state_fail(error, MCT_STATE_EXISTS, directory, "it already exists%s",
+    return mct_state_fail(error, directory, "it already exists%s",
                           holds_state
                               ? "; name a new directory, or add an identity to this one with --add"
                               : ", and is not an empty directory; name a new or an empty one");
@@ -73,7 +72,7 @@ static bool already_exists(const char *directory, struct mct_state_error *error)
 static bool cannot_create(const char *directory, enum mct_file_error cause,
                           struct mct_state_error *error)
 {
-    return mct_state_fail(error, MCT_STATE_UNWRITABLE, directory, "cannot create it: %s",
+    return mct_state_fail(error, directory, "cannot create it: %s",
                           cause == MCT_FILE_MISSING ? "its parent directory does not exist"
                                                     : mct_file_error_text(cause));
 }

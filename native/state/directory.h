@@ -16,23 +16,12 @@ enum {
     MCT_PATH_BYTES = MCT_MAX_DIRECTORY_BYTES + 128,
 };
 
-/* New kinds are only ever appended. */
-enum mct_state_error_kind {
-    MCT_STATE_OK,
-    MCT_STATE_EXISTS,     /* the directory to create is already there */
-    MCT_STATE_MISSING,    /* no state directory, or no identity */
-    MCT_STATE_DAMAGED,    /* a file is not what it should be */
-    MCT_STATE_UNREADABLE, /* the system refused to read */
-    MCT_STATE_UNWRITABLE, /* the system refused to write */
-    MCT_STATE_REFUSED,    /* a limit, or a request that would leave the directory unusable */
-};
-
 struct mct_state_error {
-    enum mct_state_error_kind kind;
+    bool is_unwritable;                 /* the system refused to write */
     char message[MCT_PATH_BYTES + 256]; /* "<file>: <cause>" */
 };
 
-/* Where the next cookie key comes from. lib/src/engine/operations/server.ts has the same order. */
+/* Where the next cookie key comes from. state-directory.ts has the same order. */
 enum mct_key_mode {
     MCT_KEYS_IN_MEMORY,    /* fresh, and never on disk */
     MCT_KEYS_IN_DIRECTORY, /* fresh, and shared by the processes of one host */
@@ -68,8 +57,8 @@ MCTINY_MUST_CHECK bool mct_state_add_identity(struct mct_new_identity *identity,
                                               const uint8_t seed[MCTINY_SEED_BYTES],
                                               struct mct_state_error *error);
 
-/* Whether the directory still holds the hybrid identity with this fingerprint. */
-bool mct_state_has_identity(const char *directory, const uint8_t fingerprint[MCTINY_HASH_BYTES]);
+/* Those of the hybrid identities that it can read. */
+void mct_state_read_fingerprints(struct ticket_keys *keys, const char *directory);
 
 /* Erases the identity whose id or fingerprint is `name`, unless it is the last one. */
 MCTINY_MUST_CHECK bool mct_state_retire_identity(const char *directory,

@@ -17,10 +17,9 @@ static bool export_one(struct exported_identity *exported, const char *directory
 {
     struct key_file file;
     /* The file may have changed since it was loaded. */
-    const bool read =
-        mct_read_secret_file(&file, directory, id, error) &&
-        (file.length <= MCTINY_SECRET_FILE_BYTES ||
-         mct_state_fail(error, MCT_STATE_DAMAGED, directory, "a secret key is too long"));
+    const bool read = mct_read_secret_file(&file, directory, id, error) &&
+                      (file.length <= MCTINY_SECRET_FILE_BYTES ||
+                       mct_state_fail(error, directory, "a secret key is too long"));
     if (read) {
         const uint32_t checked = HASH_BYTES + file.length;
         memcpy(exported->bytes, id, HASH_BYTES);

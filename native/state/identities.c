@@ -25,8 +25,8 @@ static struct file_path key_path(const char *directory, const char *folder,
 static bool too_many(const char *directory, uint32_t limit, struct mct_state_error *error)
 {
     const struct file_path path = mct_path(directory, SECRET_KEYS, NULL);
-    return mct_state_fail(error, MCT_STATE_REFUSED, path.text,
-                          "it holds more than %u files; retire some identities", (unsigned)limit);
+    return mct_state_fail(error, path.text, "it holds more than %u files; retire some identities",
+                          (unsigned)limit);
 }
 
 bool mct_list_identities(struct id_list *list, const char *directory, struct mct_state_error *error)
@@ -77,7 +77,7 @@ bool mct_read_secret_file(struct key_file *file, const char *directory,
         mct_file_read(path.text, file->bytes, sizeof file->bytes, &file->length);
     if (result == MCT_FILE_TOO_LARGE) {
         return mct_state_fail(
-            error, MCT_STATE_DAMAGED, path.text,
+            error, path.text,
             "at %u bytes it is too long for a secret key, which has %d; if it is in base64, or has "
             "been through an environment variable or other text, copy it again as binary",
             (unsigned)file->length, MCTINY_SECRET_FILE_BYTES);
@@ -104,12 +104,11 @@ static bool parse_identity(struct mctiny_identity *identity, const struct key_fi
     const struct file_path path = key_path(directory, SECRET_KEYS, id);
     const enum mctiny_status status = mctiny_read_identity(identity, id, file->bytes, file->length);
     if (status != MCTINY_OK) {
-        return mct_state_fail(error, MCT_STATE_DAMAGED, path.text,
-                              "%s (it has %u bytes); restore it from a backup",
+        return mct_state_fail(error, path.text, "%s (it has %u bytes); restore it from a backup",
                               mctiny_status_text(status), (unsigned)file->length);
     }
     if (!identity->hybrid && has_hybrid_public_file(directory, id)) {
-        return mct_state_fail(error, MCT_STATE_DAMAGED, path.text,
+        return mct_state_fail(error, path.text,
                               "the key is cut short: its public key is hybrid, but it has only its "
                               "McEliece part; restore it from a backup");
     }
@@ -180,7 +179,7 @@ bool mct_state_load_identities(struct mct_identity_set *set, const char *directo
     if (list.count == 0) {
         const struct file_path path = mct_path(directory, SECRET_KEYS, NULL);
         return mct_check_for_stray_key(directory, error) &&
-               mct_state_fail(error, MCT_STATE_MISSING, path.text,
+               mct_state_fail(error, path.text,
                               "there is no identity; add one with mctiny-master --add");
     }
     drop_retired(set, &list);
@@ -216,50 +215,56 @@ bool mct_state_check_identity(const struct mctiny_identity *identity, const char
     }
     const enum mctiny_status status = mctiny_read_server_key(&buffer->key, buffer->file, length);
     if (status != MCTINY_OK) {
-        return mct_state_fail(error, MCT_STATE_DAMAGED, path.text, "%s",
-                              mctiny_status_text(status));
+        return mct_state_fail(error, path.text, "%s", mctiny_status_text(status));
     }
     if (memcmp(buffer->key.id, identity->id, HASH_BYTES) != 0 ||
         (identity->hybrid &&
          memcmp(buffer->key.fingerprint, identity->fingerprint, HASH_BYTES) != 0)) {
-        return mct_state_fail(error, MCT_STATE_DAMAGED, path.text,
-                              "the public key has been changed or cut short");
+        return mct_state_fail(error, path.text, "the public key has been changed or cut short");
     }
     const struct file_path secret = key_path(directory, SECRET_KEYS, identity->id);
     return mctiny_identity_matches(identity, &buffer->key) ||
-           mct_state_fail(error, MCT_STATE_DAMAGED, secret.text,
-                          "the secret key does not match its public key");
+           mct_state_fail(error, secret.text, "the secret key does not match its public key");
 }
 
-/* ---- Retiring ---- */
+/* ---- Fingerprints, and retiring ---- */
 
-static bool has_fingerprint(const char *directory, const uint8_t id[HASH_BYTES],
-                            const uint8_t fingerprint[HASH_BYTES])
+/* False unless the identity can be read, and is hybrid. */
+static bool read_fingerprint(uint8_t fingerprint[HASH_BYTES], const char *directory,
+                             const uint8_t id[HASH_BYTES])
 {
     struct key_file file;
     struct mctiny_identity identity;
     struct mct_state_error ignored;
-    const bool matches = mct_read_secret_file(&file, directory, id, &ignored) &&
-                         parse_identity(&identity, &file, directory, id, &ignored) &&
-                         identity.hybrid &&
-                         memcmp(identity.fingerprint, fingerprint, HASH_BYTES) == 0;
+    const bool found = mct_read_secret_file(&file, directory, id, &ignored) &&
+                       parse_identity(&identity, &file, directory, id, &ignored) && identity.hybrid;
+    if (found) {
+        memcpy(fingerprint, identity.fingerprint, HASH_BYTES);
+    }
     WIPE(file);
     WIPE(identity);
     mct_wipe_stack();
-    return matches;
+    return found;
 }
 
-bool mct_state_has_identity(const char *directory, const uint8_t fingerprint[MCTINY_HASH_BYTES])
+void mct_state_read_fingerprints(struct ticket_keys *keys, const char *directory)
 {
     struct id_list list;
     struct mct_state_error ignored;
     const bool listed = mct_list_identities(&list, directory, &ignored);
+    keys->identity_count = 0;
     for (uint32_t i = 0; listed && i < list.count; i++) {
-        if (has_fingerprint(directory, list.ids[i], fingerprint)) {
-            return true;
-        }
+        keys->identity_count +=
+            read_fingerprint(keys->fingerprints[keys->identity_count], directory, list.ids[i]);
     }
-    return false;
+}
+
+static bool is_named(const char *directory, const uint8_t id[HASH_BYTES],
+                     const uint8_t name[HASH_BYTES])
+{
+    uint8_t fingerprint[HASH_BYTES];
+    return memcmp(id, name, HASH_BYTES) == 0 || (read_fingerprint(fingerprint, directory, id) &&
+                                                 memcmp(fingerprint, name, HASH_BYTES) == 0);
 }
 
 bool mct_state_retire_identity(const char *directory, const uint8_t name[MCTINY_HASH_BYTES],
@@ -272,12 +277,11 @@ bool mct_state_retire_identity(const char *directory, const uint8_t name[MCTINY_
     }
     for (uint32_t i = 0; i < list.count; i++) {
         const uint8_t *id = list.ids[i];
-        if (memcmp(id, name, HASH_BYTES) != 0 && !has_fingerprint(directory, id, name)) {
+        if (!is_named(directory, id, name)) {
             continue;
         }
         if (list.count == 1) {
-            return mct_state_fail(error, MCT_STATE_REFUSED, directory,
-                                  "that is its only identity; add another first");
+            return mct_state_fail(error, directory, "that is its only identity; add another first");
         }
         /* The public file goes first, so that the directory never offers a key it cannot serve. */
         const struct id_name file = mct_id_name(id);
@@ -285,6 +289,6 @@ bool mct_state_retire_identity(const char *directory, const uint8_t name[MCTINY_
                mct_withdraw_file(directory, SECRET_KEYS, file.text, error);
     }
     const struct id_name wanted = mct_id_name(name);
-    return mct_state_fail(error, MCT_STATE_MISSING, directory,
-                          "no identity has the id or fingerprint %s", wanted.text);
+    return mct_state_fail(error, directory, "no identity has the id or fingerprint %s",
+                          wanted.text);
 }

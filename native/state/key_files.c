@@ -107,12 +107,11 @@ bool mct_state_load_keys(struct mct_schedule *schedule, const char *directory,
     mct_schedule_expire(schedule, now);
     mct_wipe_stack();
     /* New keys would part this replica from the others for good, and a clock can be put right. */
-    return read &&
-           (mct_schedule_key(schedule, now) ||
-            mct_state_fail(error, MCT_STATE_REFUSED, mct_path(directory, COOKIE_KEYS, NULL).text,
-                           "its keys are damaged, ahead of the clock, or years behind it; "
-                           "set the clock, copy the directory from a replica again, or run "
-                           "mctiny rotate --reseed"));
+    return read && (mct_schedule_key(schedule, now) ||
+                    mct_state_fail(error, mct_path(directory, COOKIE_KEYS, NULL).text,
+                                   "its keys are damaged, ahead of the clock, or years behind it; "
+                                   "set the clock, copy the directory from a replica again, or run "
+                                   "mctiny rotate --reseed"));
 }
 
 /* ---- Saving ---- */

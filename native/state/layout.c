@@ -37,39 +37,43 @@ struct file_path mct_staging_path(const char *directory, const char *folder, con
     return mct_path(directory, folder, staged);
 }
 
-bool mct_state_fail(struct mct_state_error *error, enum mct_state_error_kind kind, const char *path,
-                    const char *format, ...)
+bool mct_state_fail(struct mct_state_error *error, const char *path, const char *format, ...)
 {
     int used = snprintf(error->message, sizeof error->message, "%.*s: ", MCT_PATH_BYTES, path);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message + used, sizeof error->message - (size_t)used, format, arguments);
     va_end(arguments);
-    error->kind = kind;
+    error->is_unwritable = false;
     return false;
 }
 
 bool mct_read_failed(struct mct_state_error *error, const char *path, enum mct_file_error cause)
 {
-    return mct_state_fail(error,
-                          cause == MCT_FILE_MISSING ? MCT_STATE_MISSING : MCT_STATE_UNREADABLE,
-                          path, "cannot read it: %s", mct_file_error_text(cause));
+    return mct_state_fail(error, path, "cannot read it: %s", mct_file_error_text(cause));
+}
+
+static bool change_failed(struct mct_state_error *error, const char *path, const char *verb,
+                          enum mct_file_error cause)
+{
+    mct_state_fail(error, path, "cannot %s it: %s", verb, mct_file_error_text(cause));
+    error->is_unwritable = true;
+    return false;
 }
 
 bool mct_write_failed(struct mct_state_error *error, const char *path, enum mct_file_error cause)
 {
-    return mct_state_fail(error, MCT_STATE_UNWRITABLE, path, "cannot write it: %s",
-                          mct_file_error_text(cause));
+    return change_failed(error, path, "write", cause);
 }
 
 bool mct_check_directory_name(const char *directory, struct mct_state_error *error)
 {
     if (directory[0] == '\0') {
-        return mct_state_fail(error, MCT_STATE_REFUSED, "\"\"", "a state directory needs a name");
+        return mct_state_fail(error, "\"\"", "a state directory needs a name");
     }
     if (strlen(directory) >= MCT_MAX_DIRECTORY_BYTES) {
-        return mct_state_fail(error, MCT_STATE_REFUSED, directory,
-                              "the path is longer than %d bytes", MCT_MAX_DIRECTORY_BYTES - 1);
+        return mct_state_fail(error, directory, "the path is longer than %d bytes",
+                              MCT_MAX_DIRECTORY_BYTES - 1);
     }
     return true;
 }
@@ -97,7 +101,7 @@ bool mct_check_for_stray_key(const char *directory, struct mct_state_error *erro
             const int needed = snprintf(path.text, sizeof path.text, "%.*s/%s",
                                         mct_trimmed_length(folder.text), folder.text, name);
             if (needed < MCT_PATH_BYTES && name[0] != '.' && has_size_of_secret_key(path.text)) {
-                return mct_state_fail(error, MCT_STATE_MISSING, path.text,
+                return mct_state_fail(error, path.text,
                                       "if this is a secret key, it must be " SECRET_KEYS
                                       "/ID in the state directory, where ID is the name of its "
                                       "public file: 64 lower-case hex digits");
@@ -123,8 +127,7 @@ bool mct_check_state_directory(const char *directory, struct mct_state_error *er
     }
     const bool absent = mct_file_read(directory, NULL, 0, &size) == MCT_FILE_MISSING;
     return mct_check_for_stray_key(directory, error) &&
-           mct_state_fail(error, MCT_STATE_MISSING, directory,
-                          "%s; make one with mctiny-master or mctiny keygen",
+           mct_state_fail(error, directory, "%s; make one with mctiny-master or mctiny keygen",
                           absent ? "there is no such state directory"
                                  : "it has no secret/ folder, so it is not a state directory");
 }
@@ -185,8 +188,7 @@ bool mct_erase_file(const char *path, struct mct_state_error *error)
 {
     const enum mct_file_error result = mct_file_erase(path);
     return result == MCT_FILE_OK || result == MCT_FILE_MISSING ||
-           mct_state_fail(error, MCT_STATE_UNWRITABLE, path, "cannot erase it: %s",
-                          mct_file_error_text(result));
+           change_failed(error, path, "erase", result);
 }
 
 bool mct_withdraw_file(const char *directory, const char *folder, const char *name,

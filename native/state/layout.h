@@ -29,10 +29,8 @@ struct file_path mct_staging_path(const char *directory, const char *folder, con
 int mct_trimmed_length(const char *directory);
 
 /* These fill in `error` and return false. */
-__attribute__((format(printf, 4, 5))) bool mct_state_fail(struct mct_state_error *error,
-                                                          enum mct_state_error_kind kind,
-                                                          const char *path, const char *format,
-                                                          ...);
+__attribute__((format(printf, 3, 4))) bool
+mct_state_fail(struct mct_state_error *error, const char *path, const char *format, ...);
 bool mct_read_failed(struct mct_state_error *error, const char *path, enum mct_file_error cause);
 bool mct_write_failed(struct mct_state_error *error, const char *path, enum mct_file_error cause);
 

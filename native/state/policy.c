@@ -99,7 +99,7 @@ bool mct_state_read_policy(struct mct_key_policy *policy, const char *directory,
     }
     policy->is_stored = result != MCT_FILE_MISSING;
     if (policy->is_stored && !parse_policy(policy, text)) {
-        return mct_state_fail(error, MCT_STATE_DAMAGED, path.text,
+        return mct_state_fail(error, path.text,
                               "it is damaged, or a later release wrote it; upgrade, or replace it "
                               "with mctiny rotate --cookie-keys memory, directory or ratchet");
     }

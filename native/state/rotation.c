@@ -14,11 +14,9 @@ uint64_t mct_key_index(int64_t clock_ms, const struct mct_key_policy *policy)
 static bool erase_slot(bool *found, const char *directory, char slot, struct mct_state_error *error)
 {
     const char name[] = {slot, '\0'};
-    const char staged_in_secrets[] = {slot, '.', 't', 'm', 'p', '\0'};
     const struct file_path path = mct_path(directory, COOKIE_KEYS, name);
     uint32_t size = 0;
     mct_file_erase(mct_staging_path(directory, COOKIE_KEYS, name).text);
-    mct_file_erase(mct_path(directory, SECRETS, staged_in_secrets).text);
     if (mct_file_read(path.text, NULL, 0, &size) == MCT_FILE_MISSING) {
         return true;
     }
@@ -117,7 +115,7 @@ static bool read_ring(struct mctiny_ring *ring, const char *directory,
                       const uint8_t seed[SEED_BYTES], struct mct_state_error *error)
 {
     if (policy->mode == MCT_KEYS_IN_MEMORY) {
-        return mct_state_fail(error, MCT_STATE_REFUSED, directory,
+        return mct_state_fail(error, directory,
                               "its cookie keys exist only in its server's memory; use that "
                               "server's openTicket, or " MCT_HOW_TO_SHARE);
     }

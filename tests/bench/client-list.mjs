@@ -4,7 +4,7 @@ import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Gate } from '../support/internals.mjs';
+import { Authoriser } from '../support/internals.mjs';
 import { temporaryFolder } from '../support/programs.mjs';
 
 const CLIENTS = 100_000;
@@ -13,17 +13,17 @@ const CHANGES = 3;
 const newFingerprint = () => randomBytes(32).toString('hex');
 
 async function longestPauseMs(clients, add) {
-  const gate = await Gate.open(clients, console.error);
-  gate.start(console.error);
+  const authoriser = await Authoriser.open(clients, console.error);
+  authoriser.start(console.error);
   const delays = monitorEventLoopDelay({ resolution: 1 });
   delays.enable();
   for (let i = 0; i < CHANGES; i++) {
     const fingerprint = newFingerprint();
     add(fingerprint, `newcomer ${i}`);
-    while ((await gate.admit(fingerprint)) === 'refused') await sleep(50);
+    while ((await authoriser.admit(fingerprint)) === 'refused') await sleep(50);
   }
   delays.disable();
-  gate.stop();
+  authoriser.stop();
   return delays.max / 1e6;
 }
 

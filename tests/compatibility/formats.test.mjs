@@ -4,7 +4,8 @@ import { readdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
-import { loadCore, Responder } from '../support/internals.mjs';
+import { loadCore } from '../support/internals.mjs';
+import { Responder } from '../support/responder.mjs';
 import { openTicket, serve } from 'mctiny/server';
 import { binary, output, startServer } from '../support/programs.mjs';
 import { keyFolder } from '../support/state-directory.mjs';

@@ -1,6 +1,7 @@
 // What a service without files and its client leave behind. deployment.test.mjs reads it.
 import { createClient } from 'mctiny';
-import { loadCore, Responder } from '../support/internals.mjs';
+import { loadCore } from '../support/internals.mjs';
+import { Responder } from '../support/responder.mjs';
 import { exportIdentity, serve } from 'mctiny/server';
 import { answering, converse, resume, statusOf } from './conversation.mjs';
 import { base64 } from './releases.mjs';

@@ -5,7 +5,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ml_kem768 } from '@noble/post-quantum/ml-kem.js';
-import { generateClientKey, LoadedKey, makeIdentity } from '../support/internals.mjs';
+import { generateClientKey, LoadedKey, StateDirectory } from '../support/internals.mjs';
 import { hash, seal } from '../peer/secretbox.mjs';
 import * as keySpec from '../support/client-key-specification.mjs';
 import { HandmadeClient } from '../support/handmade-client.mjs';
@@ -79,14 +79,8 @@ describe("a thief of the server's identity and of every McEliece secret", () => 
 });
 
 test("a malicious server cannot relay another server's challenge to its client", () => {
-  const added = {
-    stateDir: world.stateDir,
-    adding: true,
-    mode: 'ratchet',
-    seed: seedFrom('mallory'),
-    wallMs: 0,
-  };
-  const publicFile = readFileSync(world.core.run(makeIdentity(world.core, added)).publicKeyPath);
+  const directory = new StateDirectory(world.core, world.stateDir, seedFrom('mallory'), 0);
+  const publicFile = readFileSync(world.core.run(directory.makeIdentity()).publicKeyPath);
   const mallory = { ...world, publicFile, serverKey: new LoadedKey(world.core, publicFile, '') };
   world.restartServer();
 

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { openTicket, serve } from 'mctiny/server';
-import { Gate } from '../support/internals.mjs';
+import { Authoriser } from '../support/internals.mjs';
 import { binary, makeIdentity, run, temporaryFolder } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
@@ -198,13 +198,13 @@ describe('clients', { concurrency: true }, () => {
       const server = await started(t, { clients });
       const session = await server.open({ clientKey: alice });
       assert.deepEqual([await nameIn(session), await nameBy(clients)], ['alice', 'alice']);
-      const gate = await Gate.open(clients, assert.fail);
+      const authoriser = await Authoriser.open(clients, assert.fail);
       const ended = [];
-      gate.start(assert.fail);
-      t.after(() => gate.stop());
-      gate.watch({ fingerprint: alice.fingerprint, name: 'alice' }, assert.fail)();
+      authoriser.start(assert.fail);
+      t.after(() => authoriser.stop());
+      authoriser.watch({ fingerprint: alice.fingerprint, name: 'alice' }, assert.fail)();
       for (const [name, { fingerprint }] of Object.entries({ alice, bob }))
-        gate.watch({ fingerprint, name }, () => ended.push(name));
+        authoriser.watch({ fingerprint, name }, () => ended.push(name));
 
       remove();
       await sleep(PROMISED_MS);
@@ -228,8 +228,8 @@ describe('clients', { concurrency: true }, () => {
 
   test('shares and bounds the pending calls of its function', async () => {
     const waiting = [];
-    const gate = await Gate.open(() => new Promise((resolve) => waiting.push(resolve)));
-    const ask = (count) => Array.from({ length: count }, (_, i) => gate.admit(`client ${i}`));
+    const authoriser = await Authoriser.open(() => new Promise((resolve) => waiting.push(resolve)));
+    const ask = (count) => Array.from({ length: count }, (_, i) => authoriser.admit(`client ${i}`));
     const [first, again] = [ask(300), ask(300)];
     assert.equal(waiting.length, 256);
     for (const resolve of waiting.splice(0)) resolve(undefined);
@@ -241,24 +241,24 @@ describe('clients', { concurrency: true }, () => {
   });
 
   test('learns of a removal while strangers take every place for a lookup', async (t) => {
-    const gate = await Gate.open((asked) =>
+    const authoriser = await Authoriser.open((asked) =>
       asked === 'removed' ? undefined : new Promise(() => {}),
     );
-    for (let i = 0; i < 256; i++) gate.admit(`stranger ${i}`).catch(() => {});
-    assert.equal(await gate.admit('removed'), 'busy');
+    for (let i = 0; i < 256; i++) authoriser.admit(`stranger ${i}`).catch(() => {});
+    assert.equal(await authoriser.admit('removed'), 'busy');
     let ended = false;
-    gate.watch({ fingerprint: 'removed', name: 'gone' }, () => (ended = true));
-    gate.start(assert.fail);
-    t.after(() => gate.stop());
+    authoriser.watch({ fingerprint: 'removed', name: 'gone' }, () => (ended = true));
+    authoriser.start(assert.fail);
+    t.after(() => authoriser.stop());
     await until(() => ended);
   });
 });
 
 test('a lookup that never ends does not keep Node alive', async () => {
   const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length;
-  const gate = await Gate.open(() => new Promise(() => {}));
+  const authoriser = await Authoriser.open(() => new Promise(() => {}));
   const before = timers();
-  gate.admit('stranger').catch(() => {});
+  authoriser.admit('stranger').catch(() => {});
   assert.equal(timers(), before);
 });
 

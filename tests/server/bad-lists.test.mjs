@@ -7,7 +7,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { Gate, sharedGate } from '../support/internals.mjs';
+import { Authoriser, sharedAuthoriser } from '../support/internals.mjs';
 import { makeIdentity, temporaryFolder } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
@@ -120,12 +120,12 @@ describe('on a running server', { concurrency: true, timeout: 120_000 }, () => {
 
   async function watched(t, clients) {
     const [warnings, ended] = [[], []];
-    const gate = await Gate.open(clients, (error) => warnings.push(error.message));
-    gate.start(() => {});
-    t.after(() => gate.stop());
+    const authoriser = await Authoriser.open(clients, (error) => warnings.push(error.message));
+    authoriser.start(() => {});
+    t.after(() => authoriser.stop());
     for (const [name, { fingerprint }] of Object.entries({ alice, bob }))
-      gate.watch({ fingerprint, name }, () => ended.push(name));
-    return { gate, warnings, ended };
+      authoriser.watch({ fingerprint, name }, () => ended.push(name));
+    return { authoriser, warnings, ended };
   }
 
   for (const [state, spoil] of Object.entries({
@@ -135,9 +135,9 @@ describe('on a running server', { concurrency: true, timeout: 120_000 }, () => {
   })) {
     test(`a file that is ${state} while it is saved harms nobody`, async (t) => {
       const path = fileOf(BOTH);
-      const { gate, warnings, ended } = await watched(t, path);
+      const { authoriser, warnings, ended } = await watched(t, path);
       spoil(path);
-      const meanwhile = sleep(600).then(() => gate.admit(alice.fingerprint));
+      const meanwhile = sleep(600).then(() => authoriser.admit(alice.fingerprint));
       await sleep(700);
       writeFileSync(path, lineOf(alice, 'alice'));
       assert.equal((await meanwhile).client.name, 'alice');
@@ -148,35 +148,35 @@ describe('on a running server', { concurrency: true, timeout: 120_000 }, () => {
 
   test('a line that `echo >>` joins to the last admits neither client', async (t) => {
     const path = fileOf(BOTH.trimEnd());
-    const { gate, ended } = await watched(t, path);
+    const { authoriser, ended } = await watched(t, path);
     appendFileSync(path, `${'c'.repeat(64)} carol\n`);
     await until(() => ended.length > 0);
     assert.deepEqual(ended, ['bob']);
-    assert.equal(await gate.admit('c'.repeat(64)), 'refused');
-    assert.match(gate.problem, /line 2 .*line break/);
+    assert.equal(await authoriser.admit('c'.repeat(64)), 'refused');
+    assert.match(authoriser.problem, /line 2 .*line break/);
   });
 
   test('a fingerprint with two names gets neither, and only an empty list is unhealthy', async (t) => {
     const path = fileOf(BOTH);
-    const { gate, ended } = await watched(t, path);
+    const { authoriser, ended } = await watched(t, path);
     appendFileSync(path, lineOf(alice, 'guest'));
-    await until(() => gate.problem);
-    assert.deepEqual([ended, gate.isHealthy], [['alice'], true]);
-    assert.equal(await gate.admit(alice.fingerprint), 'refused');
+    await until(() => authoriser.problem);
+    assert.deepEqual([ended, authoriser.isHealthy], [['alice'], true]);
+    assert.equal(await authoriser.admit(alice.fingerprint), 'refused');
     rmSync(path);
-    await until(() => !gate.isHealthy);
+    await until(() => !authoriser.isHealthy);
     writeFileSync(path, '');
-    await until(() => gate.isHealthy && gate.problem === undefined);
+    await until(() => authoriser.isHealthy && authoriser.problem === undefined);
   });
 
   test('the good entries of an object apply beside a bad one', async (t) => {
     const clients = { alice: alice.fingerprint, bob: bob.fingerprint };
-    const { gate, ended } = await watched(t, clients);
+    const { authoriser, ended } = await watched(t, clients);
     delete clients.alice;
     clients.carol = undefined;
     await until(() => ended.length > 0);
     assert.deepEqual(ended, ['alice']);
-    assert.match(gate.problem, /clients\["carol"\] needs a fingerprint/);
+    assert.match(authoriser.problem, /clients\["carol"\] needs a fingerprint/);
   });
 
   test('a lookup that hangs ends the streams too', async (t) => {
@@ -185,27 +185,28 @@ describe('on a running server', { concurrency: true, timeout: 120_000 }, () => {
   });
 
   test('a lookup that fails slowly ends the streams of 500 clients together', async (t) => {
-    const gate = await Gate.open(
+    const authoriser = await Authoriser.open(
       () => sleep(3000).then(() => assert.fail('no database')),
       () => {},
     );
-    t.after(() => gate.stop());
-    gate.start(() => {});
+    t.after(() => authoriser.stop());
+    authoriser.start(() => {});
     let ended = 0;
-    for (let i = 0; i < 500; i++) gate.watch({ fingerprint: `${i}`, name: 'a' }, () => ended++);
+    for (let i = 0; i < 500; i++)
+      authoriser.watch({ fingerprint: `${i}`, name: 'a' }, () => ended++);
     await until(() => ended > 0);
     assert.equal(ended, 500);
   });
 
-  test("openTicket's gate, which has no timer, follows the same rules", async () => {
+  test("openTicket's authoriser, which has no timer, follows the same rules", async () => {
     const path = fileOf(BOTH);
-    const gate = await sharedGate(path, () => {});
+    const authoriser = await sharedAuthoriser(path, () => {});
     writeFileSync(path, `${lineOf(bob, 'bob')}oops\n`);
     await sleep(2000);
-    assert.equal(await gate.admit(alice.fingerprint), 'refused');
-    assert.equal((await gate.admit(bob.fingerprint)).client.name, 'bob');
+    assert.equal(await authoriser.admit(alice.fingerprint), 'refused');
+    assert.equal((await authoriser.admit(bob.fingerprint)).client.name, 'bob');
     rmSync(path);
     await sleep(2000);
-    assert.equal(await gate.admit(bob.fingerprint), 'refused');
+    assert.equal(await authoriser.admit(bob.fingerprint), 'refused');
   });
 });

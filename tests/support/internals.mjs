@@ -21,8 +21,6 @@ export {
   readClientKey,
   writeClientKey,
 } from '../../dist/node/engine/operations/keys.js';
-export { REFUSALS } from '../../dist/node/engine/operations/responder.js';
-export { makeIdentity, openTicket, rotateKeys } from '../../dist/node/engine/operations/server.js';
 export {
   sessionCancel,
   sessionKeyAndTicket,
@@ -52,16 +50,17 @@ export {
   streamTake,
 } from '../../dist/node/engine/operations/stream.js';
 export { Peer } from '../../dist/node/engine/peer.js';
+export { REFUSALS, Service } from '../../dist/node/engine/service.js';
+export { StateDirectory } from '../../dist/node/engine/state-directory.js';
 export { loadCore, loadWasmEngine } from '../../dist/node/node/engines.js';
 export { portOf } from '../../dist/node/node/workers.js';
-export { AnswerCache } from '../../dist/node/server/answer-cache.js';
-export { Gate, sharedGate } from '../../dist/node/server/gate.js';
-export { exportIdentity, readIdentities } from '../../dist/node/server/identity-text.js';
-export { KeyWatch } from '../../dist/node/server/key-watch.js';
-export { startNativeBackend } from '../../dist/node/server/native-backend.js';
-export { Responder } from '../../dist/node/server/responder.js';
-export { UdpListener } from '../../dist/node/server/udp-listener.js';
-export { startWasmBackend } from '../../dist/node/server/wasm-backend.js';
+export { Authoriser, sharedAuthoriser } from '../../dist/node/server/authoriser.js';
+export { readIdentities } from '../../dist/node/server/keys/identity-text.js';
+export { KeyWatch } from '../../dist/node/server/keys/key-watch.js';
+export { startNativeLoop } from '../../dist/node/server/loop.js';
+export { AnswerCache } from '../../dist/node/server/run-once.js';
+export { startWasmLoop } from '../../dist/node/server/wasm-loop.js';
+export { UdpListener } from '../../dist/node/server/wasm-sockets.js';
 export { Rpc } from '../../dist/node/shared/rpc.js';
 export { tickAll } from '../../dist/node/stream/ticker.js';
 export { dialRelayCarrier } from '../../dist/node/transport/relay-carrier.js';

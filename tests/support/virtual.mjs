@@ -15,14 +15,12 @@ import {
   generateKeyPair,
   loadCore,
   LoadedKey,
-  makeIdentity,
-  openTicket,
-  Responder,
-  rotateKeys,
   sessionKeyAndTicket,
+  StateDirectory,
 } from './internals.mjs';
 import { Network, seededRandom, seedFrom } from './network.mjs';
 import { temporaryFolder } from './programs.mjs';
+import { Responder } from './responder.mjs';
 import { replaceKeys } from './state-directory.mjs';
 
 export const ENGINES = ['native', 'wasm'];
@@ -110,8 +108,8 @@ export class World {
     core.seed = () => seedFrom(`server ${seeds++}`);
 
     const stateDir = join(temporaryFolder(), 'state');
-    const identity = { stateDir, adding: false, seed: seedFrom('identity'), wallMs: START_OF_TIME };
-    const made = core.run(makeIdentity(core, { ...identity, mode: cookieKeys }));
+    const directory = new StateDirectory(core, stateDir, seedFrom('identity'), START_OF_TIME);
+    const made = core.run(directory.makeIdentity(cookieKeys));
     const publicFile = readFileSync(made.publicKeyPath);
     if (cookieKeys === 'ratchet') replaceKeys(stateDir, Buffer.from(FIRST_KEY, 'hex'));
     const oneTimeKey = core.run(generateKeyPair(core, seedFrom('one-time key')));
@@ -145,7 +143,7 @@ export class World {
   reseed() {
     const { core, stateDir } = this;
     const wallMs = START_OF_TIME + this.serverMs;
-    core.run(rotateKeys(core, { stateDir, reseed: true, seed: core.seed(), wallMs }));
+    core.run(new StateDirectory(core, stateDir, core.seed(), wallMs).rotateKeys(true));
     this.pass(0);
   }
 
@@ -160,9 +158,8 @@ export class World {
   openTicket(ticket) {
     const { core, stateDir, requireHybrid } = this;
     const wallMs = START_OF_TIME + this.serverMs;
-    return core.run(
-      openTicket(core, ticket, { stateDir, seed: seedFrom(''), wallMs }, requireHybrid),
-    ).key;
+    const keys = core.run(new StateDirectory(core, stateDir, seedFrom(''), wallMs).readKeys());
+    return keys.openTicket(ticket, requireHybrid).key;
   }
 
   /**

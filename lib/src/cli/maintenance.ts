@@ -1,4 +1,4 @@
-import { KEY_MODES } from '../engine/operations/server.js';
+import { KEY_MODES } from '../engine/state-directory.js';
 import { exportIdentity, type IdentityOptions, rotateCookieKeys } from '../server/index.js';
 import { type Command, parse, UsageError } from './command.js';
 

@@ -21,6 +21,7 @@ interface Addon {
     results: Float64Array,
     ...args: AddonArgument[]
   ): Promise<boolean>;
+  runService(handle: Uint8Array, wake: () => void): void;
 }
 
 /** Fresh megabytes cost page faults and collections, so the last of each size is used again. */
@@ -71,7 +72,6 @@ const newResults = (): Float64Array => new Float64Array(new ArrayBuffer(8 * RESU
 
 export class NativeEngine implements Engine {
   readonly name = 'native';
-  /** The server has further functions in it. */
   readonly addon: Addon;
   readonly #results = newResults();
 

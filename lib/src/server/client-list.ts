@@ -2,8 +2,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import { setImmediate } from '../shared/clock.js';
 import { messageOf } from '../shared/errors.js';
-import { refuseSecretAsPath } from './secret-text.js';
-import { within } from './time.js';
+import { within } from '../shared/waiting.js';
+import { refuseSecretAsPath } from './errors.js';
 
 export interface ClientList {
   /** By fingerprint, from the good entries alone. */

@@ -1,20 +1,20 @@
-// Where a gate learns who a client is: from a list that it keeps reading, or from a function.
+// Where an authoriser learns who a client is: from a list that it keeps reading, or from a function.
 import { resolve } from 'node:path';
-import { performance, setTimeout } from '../shared/clock.js';
+import { performance } from '../shared/clock.js';
 import { invalidArgument, McTinyError, messageOf } from '../shared/errors.js';
+import { kindOf } from '../shared/kinds.js';
+import { sleep, within } from '../shared/waiting.js';
 import {
   clientFileReader,
   type ClientList,
   clientObjectReader,
   type ReadList,
 } from './client-list.js';
-import { within } from './time.js';
+import type { Report } from './errors.js';
 import type { ClientInfo, ClientLookup } from './types.js';
 
 /** `'busy'`: too many lookups are pending, so the client should try again. */
 export type Admission = { client: ClientInfo | undefined } | 'refused' | 'busy';
-
-export type Report = (error: unknown) => void;
 
 interface Pace {
   /** How often a running server reads the list. */
@@ -92,7 +92,7 @@ export class Listed {
   }
 
   async #decideOnceSettled(fingerprint: string): Promise<Admission> {
-    await new Promise((resolve) => setTimeout(resolve, this.pace.settlingMs));
+    await sleep(this.pace.settlingMs);
     await this.refresh();
     return admission(fingerprint, this.#latest.names.get(fingerprint));
   }
@@ -159,7 +159,7 @@ export class LookedUp {
 export async function openSource(clients: unknown, warn: Report): Promise<Listed | LookedUp> {
   if (typeof clients === 'function') return new LookedUp(clients as ClientLookup);
   const isFile = typeof clients === 'string' && clients !== '';
-  if (!isFile && Object.prototype.toString.call(clients) !== '[object Object]')
+  if (!isFile && kindOf(clients) !== 'Object')
     throw invalidArgument("clients must be { name: fingerprint }, a file's path or a function.");
   const read = isFile
     ? clientFileReader(resolve(clients))

@@ -9,12 +9,15 @@ export {
   type RunningProgram,
   startProgram,
 } from '../node/programs.js';
-export { exportIdentity } from './identity-text.js';
-export { retireIdentity, rotateCookieKeys, type RotateOptions } from './maintenance.js';
-export { redisCookieKeys } from './redis.js';
+export { redisCookieKeys } from './keys/redis-sharing.js';
+export {
+  addIdentity,
+  createIdentity,
+  exportIdentity,
+  retireIdentity,
+  rotateCookieKeys,
+} from './keys/state-directory.js';
 export { serve } from './serve.js';
-export { addIdentity, createIdentity, openTicket } from './state.js';
+export { openTicket } from './tickets.js';
 export type { StreamLimits, StreamSocket, StreamStats } from '../stream/types.js';
-export type * from './deployment-types.js';
 export type * from './types.js';
-export type { MountOptions, WebSocketLimits } from '../mount/types.js';

@@ -1,37 +1,35 @@
 // What an operator sees of a running server.
 import type { Core } from '../engine/core.js';
-import type { Backend } from './backend.js';
-import type { ServerStats } from './deployment-types.js';
-import type { Gate } from './gate.js';
-import type { KeySource } from './key-source.js';
-import type { KeyWatch } from './key-watch.js';
-import { metricsText } from './metrics.js';
-import type { Requests } from './requests.js';
-import type { Streams } from './streams.js';
-import type { Server } from './types.js';
+import type { Authoriser } from './authoriser.js';
+import type { KeySource } from './keys/key-source.js';
+import type { KeyWatch } from './keys/key-watch.js';
+import type { Loop } from './loop.js';
+import type { RequestRunner } from './request-runner.js';
+import type { StreamListener } from './stream-listener.js';
+import type { Server, ServerStats } from './types.js';
 
 interface Parts {
   core: Core;
-  backend: Backend;
+  loop: Loop;
   keys: KeySource;
   watch: KeyWatch;
   /** Undefined without a list of `clients`. */
-  gate: Gate | undefined;
-  requests: Requests;
-  streams: Streams | undefined;
+  authoriser: Authoriser | undefined;
+  requests: RequestRunner;
+  streams: StreamListener | undefined;
   isServing(): boolean;
 }
 
 /** Anyone may read it, so it names no path. `onError` hears the details. */
 function illness(parts: Parts): string | undefined {
   if (!parts.isServing()) return 'closing';
-  if (parts.gate?.isHealthy === false) return 'the list of clients is bad, and admits nobody';
+  if (parts.authoriser?.isHealthy === false) return 'the list of clients is bad, and admits nobody';
   return parts.keys.problem ?? parts.watch.problem;
 }
 
 function statsOf(parts: Parts): ServerStats {
-  const { core, backend, keys, gate, requests, streams } = parts;
-  const { answered, dropped, identities, cookieKeyAgeMs, ...status } = backend.stats();
+  const { core, loop, keys, authoriser, requests, streams } = parts;
+  const { answered, dropped, identities, cookieKeyAgeMs, ...status } = loop.stats();
   return {
     answered,
     dropped,
@@ -42,10 +40,67 @@ function statsOf(parts: Parts): ServerStats {
     ...(keys.stateDir === undefined
       ? { keyStore: keys.storeStats }
       : { stateDirectoryOk: status.stateDirectoryOk }),
-    ...(gate && { clientListOk: gate.problem === undefined }),
+    ...(authoriser && { clientListOk: authoriser.problem === undefined }),
     requests: requests.stats(),
     streams: streams?.acceptor?.stats(),
   };
+}
+
+const sample = (value: number | boolean | undefined): string[] =>
+  value === undefined ? [] : [` ${Number(value)}`];
+
+function family(name: string, type: string, help: string, samples: string[]): string {
+  const lines = samples.map((each) => `${name}${each}\n`).join('');
+  return lines && `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines}`;
+}
+
+function counters(name: string, help: string, label: string, counts: object = {}): string {
+  const samples = Object.entries(counts).map(
+    ([key, count]) => `{${label}="${key.toLowerCase()}"} ${count}`,
+  );
+  return family(`mctiny_${name}_total`, 'counter', help, samples);
+}
+
+function gauge(name: string, help: string, value: number | boolean | undefined): string {
+  return family(`mctiny_${name}`, 'gauge', help, sample(value));
+}
+
+/** In Prometheus's text format, under mctiny-server's names. */
+function metricsText(stats: ServerStats): string {
+  const { keyStore, requests, streams } = stats;
+  const { table } = requests;
+  const ageSeconds = Math.floor(stats.cookieKeyAgeMs / 1000);
+  return [
+    counters('answered', 'Queries answered.', 'phase', stats.answered),
+    counters('dropped', 'Datagrams that got no reply.', 'reason', stats.dropped),
+    gauge('pending_requests', 'Requests that await their handler.', requests.pending),
+    counters('requests_refused', 'Requests turned away.', 'reason', requests.refused),
+    gauge('remembered_requests', 'Requests remembered, so that none runs twice.', table?.size),
+    gauge('remembered_requests_limit', 'How many can be remembered.', table?.limit),
+    counters('duplicate_requests', 'Copies that were not run.', 'outcome', table?.duplicates),
+    counters('streams_refused', 'Streams turned away or ended.', 'reason', streams?.refused),
+    family('mctiny_streams_opened_total', 'counter', 'Streams opened.', sample(streams?.opened)),
+    gauge('streams', 'Open streams.', streams?.open),
+    gauge('detached_streams', 'Open streams that await a new carrier.', streams?.detached),
+    gauge('cookie_key_age_seconds', 'Age of the latest cookie key.', ageSeconds),
+    gauge('cookie_key_slot', 'Slot of the latest cookie key.', stats.cookieKeySlot),
+    gauge('identities', 'Identities being served.', stats.identities),
+    gauge(
+      'state_directory_ok',
+      'Whether the state directory could last be read and written.',
+      stats.stateDirectoryOk,
+    ),
+    gauge('client_list_ok', 'Whether the list of clients is in order.', stats.clientListOk),
+    gauge('healthy', 'Whether the health check passes.', stats.healthy),
+    gauge('key_store_ok', 'Whether the store of cookie keys was last in order.', keyStore?.ok),
+    counters('key_store_faults', 'Times that trouble with it began.', 'reason', keyStore?.faults),
+    family(
+      'process_resident_memory_bytes',
+      'gauge',
+      'Resident memory size in bytes.',
+      sample(process.memoryUsage.rss()),
+    ),
+  ].join('');
 }
 
 export function monitoring(parts: Parts): Pick<Server, 'stats' | 'metrics' | 'healthz'> {
@@ -54,7 +109,7 @@ export function monitoring(parts: Parts): Pick<Server, 'stats' | 'metrics' | 'he
     metrics: () => metricsText(statsOf(parts)),
     healthz(_request, response) {
       const cause = illness(parts);
-      const ok = parts.gate?.problem ? 'ok, but the list of clients has a bad entry' : 'ok';
+      const ok = parts.authoriser?.problem ? 'ok, but the list of clients has a bad entry' : 'ok';
       const headers = { 'content-type': 'text/plain', 'cache-control': 'no-store' };
       response.writeHead(cause ? 503 : 200, headers);
       response.end(`${cause ?? ok}\n`);

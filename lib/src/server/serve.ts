@@ -1,43 +1,31 @@
-// `serve` puts its parts together: a backend for packets and keys, and what handles requests.
+// `serve` puts its parts together: a loop for packets and keys, and what handles requests.
 import cluster from 'node:cluster';
 import { lookup } from 'node:dns/promises';
 import type { Core } from '../engine/core.js';
-import { prepareMount } from '../mount/mount.js';
+import type { ServiceSettings } from '../engine/service.js';
 import { loadCore } from '../node/engines.js';
 import { nextTick } from '../node/surroundings.js';
-import {
-  engineArgument,
-  flagArgument,
-  functionArgument,
-  integerArgument,
-  numberArgument,
-} from '../shared/arguments.js';
 import { performance } from '../shared/clock.js';
-import { invalidArgument } from '../shared/errors.js';
-import {
-  type Backend,
-  type BackendEvents,
-  type BackendSettings,
-  type Endpoint,
-  listenFailed,
-} from './backend.js';
-import { Gate } from './gate.js';
-import { KeySource } from './key-source.js';
-import { KeyWatch } from './key-watch.js';
+import { MAX_TIMEOUT_MS, number, type OptionTable, readOptions } from '../shared/options.js';
+import { Authoriser } from './authoriser.js';
+import { emitWarning, type ListenAddress, listenFailed, type Report } from './errors.js';
+import { KeySource } from './keys/key-source.js';
+import { KeyWatch } from './keys/key-watch.js';
+import { type Loop, type LoopEvents, startNativeLoop } from './loop.js';
 import { monitoring } from './monitoring.js';
-import { startNativeBackend } from './native-backend.js';
-import { closeOptions, serveOptions } from './option-names.js';
-import { Requests } from './requests.js';
-import { ticketOpener } from './state.js';
-import { Streams } from './streams.js';
-import type { IdentityServeOptions, ServeOptions, Server } from './types.js';
-import { emitWarning } from './warnings.js';
-import { startWasmBackend } from './wasm-backend.js';
+import { readServeOptions, type ServeSettings } from './options.js';
+import { RequestRunner } from './request-runner.js';
+import { StreamListener } from './stream-listener.js';
+import { openedTicket, ticketArgument } from './tickets.js';
+import type { CloseOptions, IdentityServeOptions, ServeOptions, Server } from './types.js';
+import { startWasmLoop } from './wasm-loop.js';
+import { prepareMount } from './websocket/mount.js';
 
+const CLOSE_OPTIONS = { drainMs: number(0, MAX_TIMEOUT_MS, 0) } satisfies OptionTable<CloseOptions>;
 const WARNING_INTERVAL_MS = 1000;
 
 /** At most one a second, since any client can make a handler fail. */
-function rareWarnings(): (error: unknown) => void {
+function rareWarnings(): Report {
   let warnedAt = -Infinity;
   return (error) => {
     if (performance.now() - warnedAt < WARNING_INTERVAL_MS) return;
@@ -47,20 +35,13 @@ function rareWarnings(): (error: unknown) => void {
 }
 
 /** It calls the listener on a later tick, so that one that throws cannot break the server. */
-function reporter(onError: (error: unknown) => void): (error: unknown) => void {
+function reporter(onError: Report): Report {
   return (error) => {
     nextTick(onError, error);
   };
 }
 
-function endpointArgument(options: ServeOptions): Endpoint {
-  const host: unknown = options.host ?? '127.0.0.1';
-  if (typeof host !== 'string' || host === '')
-    throw invalidArgument('host must be a name or an address.');
-  return { host, port: integerArgument('port', options.port ?? 0, 0, 65_535) };
-}
-
-async function resolved(wanted: Endpoint): Promise<Endpoint> {
+async function resolved(wanted: ListenAddress): Promise<ListenAddress> {
   const { address } = await lookup(wanted.host).catch((cause: unknown) => {
     throw listenFailed(wanted, cause);
   });
@@ -74,48 +55,44 @@ function reasonToShare(takesExchanges: boolean, sharesPort: boolean): string | u
 
 /** Answers exchanges and requests on a thread of its own, and rotates the cookie keys. */
 export async function serve(given: ServeOptions | IdentityServeOptions): Promise<Server> {
-  const options = serveOptions(given);
-  const core = await loadCore(engineArgument(options.engine));
-  const keys = new KeySource(core, options);
+  const settings = readServeOptions(given);
+  const core = await loadCore(settings.engine);
+  const keys = new KeySource(core, settings);
   try {
-    return await start(core, options as ServeOptions, keys);
+    return await start(core, settings, keys);
   } catch (error) {
-    await keys.close();
+    keys.close();
     throw error;
   }
 }
 
-async function start(core: Core, options: ServeOptions, keys: KeySource): Promise<Server> {
+async function start(core: Core, settings: ServeSettings, keys: KeySource): Promise<Server> {
   const { stateDir, isSupplied } = keys;
-  const endpoint = endpointArgument(options);
-  const onError = functionArgument('onError', options.onError);
+  const { udp, requireHybrid, onError, onStream } = settings;
+  const wanted = { host: settings.host, port: settings.port ?? 0 };
   const report = reporter(onError ?? rareWarnings());
   const warn = reporter(onError ?? emitWarning);
-  const mount = await prepareMount(options, stateDir);
-  const gate = await Gate.open(options.clients, warn);
-  // An echo is safe to repeat.
-  const replayable = flagArgument('replayable', options.replayable, !options.onRequest);
-  const requests = new Requests(core, { ...options, replayable }, gate, report);
-  const streams = Streams.prepare(options, report);
-  const requireHybrid = flagArgument('requireHybrid', options.requireHybrid, true);
-  const udp = flagArgument('udp', options.udp, true);
+  const mount = await prepareMount(settings, stateDir);
+  const authoriser = await Authoriser.open(settings.clients, warn);
+  const requests = new RequestRunner(core, settings, authoriser, report);
+  const streams = onStream && new StreamListener(onStream, settings, report);
   // A mount without UDP uses no port of its own, unless it names one.
-  const tcp = udp || !mount || options.port !== undefined ? streams : undefined;
-  const local = udp || tcp ? await resolved(endpoint) : endpoint;
+  const tcp = udp || !mount || settings.port !== undefined ? streams : undefined;
+  const local = udp || tcp ? await resolved(wanted) : wanted;
   const shared = cluster.isWorker && local.port !== 0;
 
   const needs = {
-    runsOnce: !replayable,
+    runsOnce: !settings.replayable,
     reasonToShare: reasonToShare(udp || !!mount, shared || (cluster.isWorker && !!mount)),
   };
 
   let closing: Promise<void> | undefined;
   async function stop(drainMs: number): Promise<void> {
     await Promise.all([requests.close(drainMs), streams?.close(drainMs)]);
-    gate.stop();
+    authoriser.stop();
     watch.stop();
-    await keys.close();
-    await backend.close().finally(() => mount?.stop());
+    keys.close();
+    await loop.close().finally(() => mount?.stop());
   }
   // A server that has died must not look alive, so without a listener this ends the process.
   const fail = reporter((error) => {
@@ -124,53 +101,65 @@ async function start(core: Core, options: ServeOptions, keys: KeySource): Promis
     onError(error);
   });
 
-  const events: BackendEvents = { request: requests.accept.bind(requests), warn, fail };
-  const startOn = (port: number): Promise<Backend> => {
-    const settings: BackendSettings = {
+  const events: LoopEvents = {
+    request: requests.accept.bind(requests),
+    reply: (channel, datagram) => mount?.reply(channel, datagram),
+    warn,
+    fail,
+  };
+  const startOn = (port: number): Promise<Loop> => {
+    const service: ServiceSettings = {
       stateDir,
       isSupplied,
       runsOnce: needs.runsOnce,
       requireHybrid,
       udp: udp ? { host: local.host, port, shared } : undefined,
-      channels: mount !== undefined,
+      hasChannels: mount !== undefined,
     };
-    const startBackend = core.engine.name === 'native' ? startNativeBackend : startWasmBackend;
-    return startBackend(core, settings, events);
+    return (core.engine.name === 'native' ? startNativeLoop : startWasmLoop)(core, service, events);
   };
-  const backend = await (tcp?.listenBeside(local, startOn) ?? startOn(local.port));
-  const watch = new KeyWatch(core, backend, streams, keys, warn);
-  await keys.start(backend, needs, warn).catch(async (error: unknown) => {
+  const loop = await (tcp?.listenBeside(local, startOn) ?? startOn(local.port));
+  const watch = new KeyWatch(core, loop, streams, keys, warn);
+  await keys.start(loop, needs, warn).catch(async (error: unknown) => {
     await (closing ??= stop(0));
     throw error;
   });
-  gate.start(report);
-  requests.start(() => backend.stats().cookieKeyMinute);
-  streams?.start(core, { gate, requireHybrid, withRing: watch.withRing });
+  authoriser.start(report);
+  requests.start(() => loop.stats().cookieKeyMinute);
+  streams?.start(core, {
+    authoriser,
+    requireHybrid,
+    withRing: (use) => watch.withKeys((view) => use(view.bytes)),
+  });
   mount?.start({
     maxDatagram: core.sizes.datagram,
-    openChannel: backend.openChannel.bind(backend),
+    query: loop.query.bind(loop),
     acceptCarrier: streams?.acceptor?.accept.bind(streams.acceptor),
   });
 
   const close: Server['close'] = async (given) => {
-    const drainMs = numberArgument('drainMs', closeOptions(given).drainMs ?? 0, 0, 2 ** 31 - 1);
+    const { drainMs } = readOptions(CLOSE_OPTIONS, given);
     await (closing ??= stop(drainMs));
   };
-  const listed = ['string', 'object'].includes(typeof options.clients) ? gate : undefined;
+  const isListed = ['string', 'object'].includes(typeof settings.clients);
   return {
-    ...(backend.address ?? streams?.address ?? endpoint),
+    ...(loop.address ?? streams?.address ?? wanted),
     engine: core.engine.name,
     ...monitoring({
       core,
-      backend,
+      loop,
       keys,
       watch,
-      gate: listed,
+      authoriser: isListed ? authoriser : undefined,
       requests,
       streams,
       isServing: () => !closing,
     }),
-    openTicket: ticketOpener(core, watch, gate, requireHybrid),
+    async openTicket(ticket) {
+      const copy = ticketArgument(core, ticket);
+      const contents = watch.withKeys((view) => view.openTicket(copy, requireHybrid));
+      return openedTicket(core, authoriser, contents);
+    },
     close,
     [Symbol.asyncDispose]: () => close(),
   };

@@ -1,8 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { MountOptions } from '../mount/types.js';
+import type { Server as HttpServer } from 'node:http';
+import type { ServerKey, ServerKeySource } from '../client/types.js';
 import type { EngineName, ExportKey, Mode } from '../shared/types.js';
-import type { StreamLimits, StreamSocket } from '../stream/types.js';
-import type { CloseOptions, CookieKeys, HealthResponse, ServerStats } from './deployment-types.js';
+import type { StreamLimits, StreamSocket, StreamStats } from '../stream/types.js';
 
 export interface Identity {
   /** What clients pin. */
@@ -24,6 +24,13 @@ export type CookieKeyMode = 'memory' | 'directory' | 'ratchet';
 
 export interface IdentityOptions extends EngineOption {
   /** Default `'memory'`. */
+  cookieKeys?: CookieKeyMode;
+}
+
+export interface RotateOptions extends EngineOption {
+  /** Replace every key with an unrelated one, which ends all sessions, tickets and streams. */
+  reseed?: boolean;
+  /** Change where the keys are kept. This also reseeds. */
   cookieKeys?: CookieKeyMode;
 }
 
@@ -151,4 +158,95 @@ export interface Server extends AsyncDisposable {
   openTicket(ticket: Uint8Array): Promise<OpenedTicket>;
   /** Takes no new request or stream, waits up to `drainMs` for the others, and wipes the keys. */
   close(options?: CloseOptions): Promise<void>;
+}
+
+/** The relay's limits, with the same defaults. */
+export interface WebSocketLimits {
+  /** Default 1024. Each stream takes one, and so does each session that is not idle. */
+  maxConnections?: number;
+  /** From one IPv4 address or IPv6 /64. Default 256. */
+  maxConnectionsPerAddress?: number;
+  /** From one connection, after which its client makes another. Default 2 ** 30. */
+  maxBytes?: number;
+  /** Default 600,000. */
+  idleTimeoutMs?: number;
+}
+
+export interface MountOptions {
+  /** Also answer over WebSocket on this `http` or `https` server, which is how browsers connect. */
+  httpServer?: HttpServer;
+  /** Where on `httpServer`. Default `'/mctiny'`. */
+  path?: string;
+  /** Whose pages may connect, or `'*'`. Default: the server's own host, and loopback origins. */
+  origins?: readonly string[];
+  /** Addresses or CIDR ranges whose `X-Forwarded-For` names the client. */
+  trustedProxies?: readonly string[];
+  /** Served at `path/FINGERPRINT`. Default: those in `stateDir`. */
+  publicKeys?: readonly (ServerKey | ServerKeySource)[];
+  webSocketLimits?: WebSocketLimits;
+}
+
+/** A client of the `ioredis` or the `redis` package: for one node, Sentinel or a Cluster. */
+export type RedisClient =
+  | { call(command: string, ...args: string[]): unknown }
+  | { sendCommand(...args: never[]): unknown };
+
+export interface RedisCookieKeysOptions {
+  /** Begins the name of each key. Give each service its own. Default `'mctiny:'`. */
+  prefix?: string;
+}
+
+/** Where replicas share their cookie keys: the result of `redisCookieKeys`. */
+export interface CookieKeys {
+  readonly store: 'redis';
+}
+
+export type KeyStoreFault = 'unreachable' | 'diverged' | 'rewound';
+
+export interface KeyStoreStats {
+  /** Whether Redis answers, and has confirmed the key in use. */
+  ok: boolean;
+  /** How often each kind of trouble has begun. */
+  faults: Record<KeyStoreFault, number>;
+}
+
+export interface RequestStats {
+  /** Those that await their handler. */
+  pending: number;
+  /** Those turned away, by reason. */
+  refused: Record<string, number>;
+  /** Unless the server is replayable: how many it remembers, and what their later copies got. */
+  table?: { size: number; limit: number; duplicates: Record<string, number> };
+}
+
+export interface ServerStats {
+  /** Queries, by the phase of mctiny-server's metric. */
+  answered: Record<string, number>;
+  /** Datagrams that got no reply, by reason. */
+  dropped: Record<string, number>;
+  requests: RequestStats;
+  /** What the health check says. */
+  healthy: boolean;
+  identities: number;
+  cookieKeyAgeMs: number;
+  cookieKeySlot: number;
+  /** With `stateDir`. */
+  stateDirectoryOk?: boolean;
+  /** With a list of `clients`: false while it has a bad entry, or cannot be read. */
+  clientListOk?: boolean;
+  /** With `cookieKeys`. */
+  keyStore?: KeyStoreStats;
+  /** With `onStream`. */
+  streams?: StreamStats;
+}
+
+export interface CloseOptions {
+  /** How long running handlers and open streams may take to finish. Default 0. */
+  drainMs?: number;
+}
+
+/** The part of Node's `ServerResponse` that a health check needs. */
+export interface HealthResponse {
+  writeHead(status: number, headers: Record<string, string>): unknown;
+  end(body: string): unknown;
 }

@@ -100,6 +100,16 @@ export async function withDeadline<T>(
   }
 }
 
+/** Rejects if `answer` takes longer. The wait does not keep Node alive. */
+export function within<T>(patienceMs: number, answer: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const deadline = new Deadline(patienceMs, () => {
+      reject(new Error(`no answer within ${patienceMs} ms`));
+    }).hold(false);
+    void answer.then(resolve, reject).finally(deadline.cancel.bind(deadline));
+  });
+}
+
 /** Resolves early if the signal fires. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<unknown> {
   return new Promise((resolve) => new Deadline(ms, resolve, signal));

@@ -24,7 +24,7 @@ export interface AcceptorHost<Client> {
   limits: StreamLimits;
   requireHybrid: boolean;
   withRing: Reception['withRing'];
-  gate: {
+  authoriser: {
     admit(fingerprint: string | undefined): Admission<Client> | Promise<Admission<Client>>;
     /** Returns a function that ends the watch. */
     watch(client: Client, onRefused: () => void): () => void;
@@ -227,7 +227,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     const account = fingerprint ?? sessionName(peer);
     this.#admitting.set(peer, false);
     try {
-      const admission = await this.host.gate.admit(fingerprint);
+      const admission = await this.host.authoriser.admit(fingerprint);
       if (this.#admitting.get(peer)) return 'KEYS_REPLACED';
       if (admission === 'refused') return 'NOT_AUTHORIZED';
       if (admission === 'busy') return 'LOOKUPS_BUSY';
@@ -262,7 +262,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
       },
     });
     const held: Held = { ...admitted, endpoint };
-    const stopWatching = this.host.gate.watch(client, () => {
+    const stopWatching = this.host.authoriser.watch(client, () => {
       this.#end(held, 'NOT_AUTHORIZED');
     });
     this.#byId.set(held.id, held);

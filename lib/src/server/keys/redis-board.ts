@@ -1,0 +1,209 @@
+// What replicas post in Redis. None of it is secret or trusted, and all of it expires.
+import { invalidArgument, messageOf } from '../../shared/errors.js';
+import { within } from '../../shared/waiting.js';
+
+export const LEASE_MS = 10_000;
+/** A replica that wins a turn and dies holds up the others for this long. */
+const TURN_MS = 5000;
+/** Bounds the work of one round, whatever is in Redis. Any more are served in later rounds. */
+const MAX_REQUESTS = 256;
+/** A request is good in the minute after its own. */
+const REQUEST_MS = 120_000;
+
+/** `requests` wait for the next minute's key. Those that are `waiting` want today's keys now. */
+type Queue = 'requests' | 'waiting';
+
+const hex = (bytes: Uint8Array): string => Buffer.from(bytes).toString('hex');
+const bytesOf = (reply: unknown): Uint8Array => Buffer.from(String(reply), 'hex');
+
+/** Redis answers in a millisecond. After this long, the connection may be dead without knowing it. */
+export const PATIENCE_MS = 2000;
+
+/** What the two packages' clients have, between them. */
+export interface AnyRedisClient {
+  call?(...words: string[]): Promise<unknown>;
+  sendCommand(...args: unknown[]): Promise<unknown>;
+  duplicate?(): AnyRedisClient;
+  on(event: 'error', listener: (error: unknown) => void): unknown;
+  connect(): Promise<unknown>;
+  disconnect(): unknown;
+  destroy?(): unknown;
+  options?: { keyPrefix?: string | Buffer };
+  _keyPrefix?: string | Buffer;
+}
+
+export function clientArgument(value: unknown): AnyRedisClient {
+  const { call, sendCommand } = (value ?? {}) as Record<string, unknown>;
+  if (typeof call === 'function' || typeof sendCommand === 'function')
+    return value as AnyRedisClient;
+  throw invalidArgument('redisCookieKeys takes a client of the redis or the ioredis package.');
+}
+
+/** What the client was told to put before the name of every key. */
+const keyPrefixOf = (client: AnyRedisClient): string =>
+  String(client._keyPrefix ?? client.options?.keyPrefix ?? '');
+
+/** `command` is in lower case, since only then does ioredis 5 apply its `keyPrefix`. */
+function send(
+  client: AnyRedisClient,
+  command: string,
+  key?: string,
+  ...rest: string[]
+): Promise<unknown> {
+  if (client.call) return client.call(command, ...(key === undefined ? [] : [key]), ...rest);
+  const name = key === undefined ? undefined : keyPrefixOf(client) + key;
+  const words = [command.toUpperCase(), ...(name === undefined ? [] : [name]), ...rest];
+  // Reads go to the primary too, since its own replicas lag.
+  const isReadOnly = false;
+  if ('getSlotMaster' in client) return client.sendCommand(name, isReadOnly, words);
+  if ('getMasterNode' in client) return client.sendCommand(isReadOnly, words);
+  return client.sendCommand(words);
+}
+
+/** A connection of our own, with the settings of the user's. */
+class Spare {
+  readonly connected: Promise<unknown>;
+  error: unknown;
+
+  constructor(readonly client: AnyRedisClient) {
+    client.on('error', (error) => (this.error = error));
+    this.connected = client.call ? Promise.resolve() : client.connect();
+  }
+
+  close(): void {
+    const { client } = this;
+    const end = async (): Promise<unknown> =>
+      await (client.destroy ? client.destroy() : client.disconnect());
+    // It throws if it has closed itself, and a connection that is still being made survives it.
+    const endQuietly = (): Promise<unknown> => end().catch(() => undefined);
+    void endQuietly();
+    this.connected.then(endQuietly, endQuietly).catch(() => undefined);
+  }
+}
+
+/** Sends commands through any client of the ioredis or the redis package, and outlives its connection. */
+class RedisLink {
+  #spare: Spare | undefined;
+  #hasFailed = false;
+  #closed = false;
+
+  constructor(private readonly client: AnyRedisClient) {}
+
+  /** One at a time. After any failure, the next goes over a new connection. */
+  async send(command: string, key?: string, ...rest: string[]): Promise<unknown> {
+    if (this.#closed) throw new Error('the server has closed');
+    if (this.#hasFailed && this.client.duplicate) {
+      this.#spare?.close();
+      this.#spare = new Spare(this.client.duplicate());
+    }
+    this.#hasFailed = false;
+    const spare = this.#spare;
+    const answer = async (): Promise<unknown> => {
+      await spare?.connected;
+      return send(spare?.client ?? this.client, command, key, ...rest);
+    };
+    try {
+      return await within(PATIENCE_MS, answer());
+    } catch (error) {
+      this.#hasFailed = true;
+      throw spare?.error ? new Error(messageOf(spare.error), { cause: spare.error }) : error;
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#spare?.close();
+    this.#spare = undefined;
+  }
+}
+
+/** Each command names one key, so that a Cluster can route it. */
+export class Board {
+  /** `prefix` as Redis sees it. */
+  readonly fullPrefix: string;
+  readonly #link: RedisLink;
+
+  constructor(
+    client: AnyRedisClient,
+    private readonly prefix: string,
+  ) {
+    this.fullPrefix = keyPrefixOf(client) + prefix;
+    this.#link = new RedisLink(client);
+  }
+
+  close(): void {
+    this.#link.close();
+  }
+
+  async nowMs(): Promise<number> {
+    const [seconds, microseconds] = (await this.#link.send('time')) as unknown[];
+    const now = 1000 * Number(seconds) + Math.floor(Number(microseconds) / 1000);
+    if (!(now > 0 && Number.isSafeInteger(now))) throw new Error('its TIME is not a time');
+    return now;
+  }
+
+  lease(): Promise<Uint8Array | undefined> {
+    return this.#read('lease');
+  }
+
+  /** Whether it was written: `NX` only where there is none, and `XX` only in place of another. */
+  async writeLease(lease: Uint8Array, condition: 'NX' | 'XX'): Promise<boolean> {
+    return (await this.#send('set', 'lease', hex(lease), 'PX', LEASE_MS, condition)) !== null;
+  }
+
+  async renewLease(): Promise<void> {
+    await this.#send('pexpire', 'lease', LEASE_MS);
+  }
+
+  /** A clock that was set back would stretch the lease, so this also cuts it to its length. */
+  async leaseLeftMs(): Promise<number> {
+    const [forever, leftMs] = [-1, Number(await this.#send('pttl', 'lease'))];
+    if (leftMs !== forever && leftMs <= LEASE_MS) return leftMs;
+    await this.renewLease();
+    return LEASE_MS;
+  }
+
+  /** The first replica to ask chooses that minute's key. */
+  async winTurn(minute: number): Promise<boolean> {
+    return (await this.#send('set', `turn:${minute}`, '', 'PX', TURN_MS, 'NX')) !== null;
+  }
+
+  async post(queue: Queue, request: Uint8Array): Promise<void> {
+    await this.#send('sadd', queue, hex(request));
+    await this.#send('pexpire', queue, queue === 'requests' ? REQUEST_MS : LEASE_MS);
+  }
+
+  async takeRequests(): Promise<Uint8Array[]> {
+    return Array.from((await this.#send('spop', 'requests', MAX_REQUESTS)) as unknown[], bytesOf);
+  }
+
+  /** They stay, since another holder may have an identity that this one lacks. */
+  async waiting(): Promise<Uint8Array[]> {
+    const reply = await this.#send('srandmember', 'waiting', MAX_REQUESTS);
+    return Array.from(reply as unknown[], bytesOf);
+  }
+
+  async stopWaiting(request: Uint8Array): Promise<void> {
+    await this.#send('srem', 'waiting', hex(request));
+  }
+
+  grantFor(request: Uint8Array): Promise<Uint8Array | undefined> {
+    return this.#read(grantName(request));
+  }
+
+  async writeGrant(request: Uint8Array, grant: Uint8Array): Promise<void> {
+    await this.#send('set', grantName(request), hex(grant), 'PX', LEASE_MS);
+  }
+
+  async #read(name: string): Promise<Uint8Array | undefined> {
+    const reply = await this.#send('get', name);
+    return reply === null ? undefined : bytesOf(reply);
+  }
+
+  #send(command: string, name: string, ...rest: (string | number)[]): Promise<unknown> {
+    return this.#link.send(command, `${this.prefix}keys:${name}`, ...rest.map(String));
+  }
+}
+
+/** A request ends with a tag, which no other has. */
+const grantName = (request: Uint8Array): string => `grant:${hex(request.subarray(-16))}`;

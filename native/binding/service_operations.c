@@ -1,0 +1,297 @@
+/* A running server, server/service.h, and the view of the keys that it lends. */
+#include "binding/binding.h"
+
+#include "crypto/secrets.h"
+#include "server/service.h"
+
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Enough of a request's id that no two collide. */
+enum { REQUEST_ID_BYTES = 16 };
+
+#define SHAPE_SERVICE SHAPE_STRUCT("service", struct service_handle)
+#define SHAPE_REQUEST SHAPE_STRUCT("request", struct mct_waiting_request)
+#define SHAPE_FIGURES SHAPE_STRUCT("figures", struct mct_figures)
+
+/* The first buffer of each operation that is named for it. */
+#define SERVICE (((struct service_handle *)BUFFER(0))->service)
+
+static void service_create(struct call *call)
+{
+    struct mct_service_settings settings = {
+        .keys = {.is_supplied = NUMBER(0), .runs_once = NUMBER(1), .require_hybrid = NUMBER(2)},
+        .has_channels = NUMBER(3),
+        .port = (uint16_t)NUMBER(4),
+        .shares_port = NUMBER(5),
+    };
+    snprintf(settings.directory, sizeof settings.directory, "%.*s", (int)LENGTH(1),
+             (const char *)BUFFER(1));
+    snprintf(settings.host, sizeof settings.host, "%.*s", (int)LENGTH(2), (const char *)BUFFER(2));
+    SERVICE = mct_new_service(&settings);
+    RESULTS(SERVICE != NULL);
+}
+
+/* Gives the phase, and takes one note if there is any. */
+static void service_look(struct call *call)
+{
+    SERVICE->woken = false;
+    const enum mct_service_phase phase = SERVICE->phase;
+    struct mct_note note;
+    if (mct_collect(&note, 1, &SERVICE->notes) == 0) {
+        RESULTS(phase);
+        return;
+    }
+    snprintf(BUFFER(1), TEXT_BYTES, "%s", note.message);
+    RESULTS(phase, true, note.kind);
+}
+
+static void service_address(struct call *call)
+{
+    mct_add_text(BUFFER(1), "%s", SERVICE->address.host);
+    RESULTS(SERVICE->address.port);
+}
+
+static void service_stop(struct call *call)
+{
+    SERVICE->server.stopping = true;
+}
+
+static void service_close(struct call *call)
+{
+    mct_close_service(SERVICE);
+}
+
+/* ---- Where the program turns the loop ---- */
+
+static void service_open(struct call *call)
+{
+    RESULTS(mct_open_service(SERVICE));
+}
+
+static void service_check(struct call *call)
+{
+    RESULTS(mct_check_keys(&SERVICE->server.keys));
+}
+
+static void service_turn(struct call *call)
+{
+    RESULTS(mct_turn_loop(SERVICE->turned_loop));
+}
+
+static void service_count_loss(struct call *call)
+{
+    SERVICE->lost++;
+}
+
+/* ---- Keys. A service with threads keeps to the system's clocks, and draws its own seeds. ---- */
+
+static void service_refresh(struct call *call)
+{
+    struct mct_server *server = &SERVICE->server;
+    if (!SERVICE->turned_loop) {
+        RESULTS(mct_keep_keys(server));
+        return;
+    }
+    RESULTS(mct_keep_keys_at(server, (int64_t)NUMBER(0), (int64_t)NUMBER(1), BUFFER(1)));
+    mct_key_loop(SERVICE->turned_loop, BUFFER(2));
+}
+
+static void service_supply_identities(struct call *call)
+{
+    struct mct_server *server = &SERVICE->server;
+    const size_t count = LENGTH(1) / sizeof(struct mctiny_identity);
+    mct_lock(&server->keys_lock);
+    RESULTS(mct_supply_identities(&server->keys, BUFFER(1), count));
+    mct_unlock(&server->keys_lock);
+}
+
+static void service_supply_schedule(struct call *call)
+{
+    struct mct_server *server = &SERVICE->server;
+    const int64_t steady_ms = SERVICE->turned_loop ? (int64_t)NUMBER(1) : mct_steady_ms();
+    mct_lock(&server->keys_lock);
+    mct_supply_schedule(&server->keys, BUFFER(1), (int64_t)NUMBER(0), steady_ms);
+    mct_unlock(&server->keys_lock);
+}
+
+static void service_view(struct call *call)
+{
+    mct_copy_view(BUFFER(1), &SERVICE->server);
+}
+
+/* ---- Datagrams on the program's channels, each with any return address ---- */
+
+static void service_query(struct call *call)
+{
+    struct mct_packet packet = {
+        .origin = {.channel = (uint32_t)NUMBER(0), .control_length = (uint32_t)LENGTH(2)},
+        .length = (uint32_t)(LENGTH(1) < sizeof packet.bytes ? LENGTH(1) : sizeof packet.bytes),
+    };
+    const bool fits = LENGTH(2) <= sizeof packet.origin.control;
+    memcpy(packet.origin.control, BUFFER(2), fits ? LENGTH(2) : 0);
+    memcpy(packet.bytes, BUFFER(1), packet.length);
+    SERVICE->lost += !fits || !mct_post(&SERVICE->queries, &packet);
+}
+
+/* Gives the channel, or 0 if no reply is waiting, and the two lengths. */
+static void service_next_reply(struct call *call)
+{
+    struct mct_packet packet;
+    if (mct_collect(&packet, 1, &SERVICE->replies) > 0) {
+        memcpy(BUFFER(1), packet.bytes, packet.length);
+        memcpy(BUFFER(2), packet.origin.control, sizeof packet.origin.control);
+        RESULTS(packet.origin.channel, packet.length, packet.origin.control_length);
+    }
+}
+
+/* ---- Requests ---- */
+
+_Static_assert(offsetof(struct mct_waiting_request, request.peer) == 0, "it also serves as a peer");
+
+static void service_next_request(struct call *call)
+{
+    const struct mctiny_request *request = BUFFER(1);
+    if (mct_collect(BUFFER(1), 1, &SERVICE->requests) == 0) {
+        return;
+    }
+    struct mctiny_caller caller;
+    mctiny_request_caller(&caller, request);
+    memcpy(BUFFER(2), request->payload, sizeof request->payload);
+    memcpy(BUFFER(3), request->peer.fingerprint, MCTINY_HASH_BYTES);
+    memcpy(BUFFER(4), caller.fingerprint, MCTINY_HASH_BYTES);
+    memcpy(BUFFER(5), request->id, REQUEST_ID_BYTES);
+    mct_wipe_registers();
+    RESULTS(true, request->length, request->peer.mode, caller.has_key, request->key_minute,
+            request->minute);
+}
+
+/* Says whether the reply is for a channel. */
+static void service_answer(struct call *call)
+{
+    /* The first is for a payload, and the rest are REFUSALS in service.ts. */
+    static const enum mctiny_status statuses[] = {MCTINY_OK, MCTINY_HANDLER_FAILED,
+                                                  MCTINY_NOT_AUTHORIZED, MCTINY_OUTCOME_UNKNOWN};
+    struct mct_waiting_request *waiting = BUFFER(1);
+    const size_t index = NUMBER(0);
+    const enum mctiny_status status =
+        index < sizeof statuses / sizeof statuses[0] ? statuses[index] : MCTINY_HANDLER_FAILED;
+    mct_answer(SERVICE, waiting, status, BUFFER(2), LENGTH(2));
+    RESULTS(waiting->origin.channel != 0);
+}
+
+static void service_send_answers(struct call *call)
+{
+    mct_send_answers(SERVICE);
+}
+
+/* ---- Figures ---- */
+
+static void service_figures(struct call *call)
+{
+    struct mct_figures *figures = BUFFER(1);
+    *figures = mct_server_figures(&SERVICE->server);
+    figures->counts[MCT_DROPPED_UNSENDABLE] += SERVICE->lost;
+    RESULTS(figures->keys.version);
+}
+
+static void describe_figures(struct call *call)
+{
+    const struct mct_figures *figures = BUFFER(1);
+    const struct mct_key_status *keys = &figures->keys;
+    struct mct_text text = {BUFFER(0), TEXT_BYTES, 0};
+    mct_append(&text,
+               "{\"identities\":%u,\"cookieKeyAgeMs\":%u,\"cookieKeyMinute\":%u,"
+               "\"cookieKeyMode\":\"%s\",\"stateDirectoryOk\":%s",
+               keys->identities, keys->age_ms, keys->minute,
+               mct_key_mode_name(keys->mode % MCT_KEY_MODES), keys->healthy ? "true" : "false");
+    mct_append_counts(&text, figures->counts);
+    mct_append(&text, "}");
+}
+
+/* ---- A view of the keys, which is the first buffer ---- */
+
+static void view_schedule(struct call *call)
+{
+    const struct mct_key_view *view = BUFFER(0);
+    memcpy(BUFFER(1), &view->schedule, sizeof view->schedule);
+    mct_wipe_registers();
+}
+
+/* Gives the generation, and the fingerprints with their count. */
+static void view_names(struct call *call)
+{
+    const struct mct_key_view *view = BUFFER(0);
+    memcpy(BUFFER(1), view->schedule.generation, MCT_GENERATION_BYTES);
+    memcpy(BUFFER(2), view->tickets.fingerprints, sizeof view->tickets.fingerprints);
+    RESULTS(view->tickets.identity_count);
+}
+
+static bool serves(const struct ticket_keys *keys, const uint8_t fingerprint[MCTINY_HASH_BYTES])
+{
+    for (uint32_t i = 0; i < keys->identity_count && i < MCT_MAX_IDENTITIES; i++) {
+        if (memcmp(keys->fingerprints[i], fingerprint, MCTINY_HASH_BYTES) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Writes the key, the peer and the client's fingerprint. */
+static void view_open_ticket(struct call *call)
+{
+    const struct ticket_keys *keys = BUFFER(0);
+    struct mctiny_peer *peer = BUFFER(2);
+    struct mctiny_caller caller = {0};
+    enum mctiny_status status = mctiny_open_any_ticket(BUFFER(1), peer, &caller, &keys->ring,
+                                                       BUFFER(4), LENGTH(4), NUMBER(0) != 0);
+    if (status == MCTINY_OK && peer->mode == MCTINY_MODE_HYBRID &&
+        !serves(keys, peer->fingerprint)) {
+        mctiny_wipe(BUFFER(1), MCTINY_KEY_BYTES);
+        WIPE(*peer);
+        status = MCTINY_TICKET_INVALID;
+    }
+    memcpy(BUFFER(3), caller.fingerprint, sizeof caller.fingerprint);
+    RESULTS(status, caller.has_key);
+}
+
+static const struct operation OPERATIONS[] = {
+    OPERATION(service_create, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY),
+    OPERATION(service_look, SHAPE_SERVICE, SHAPE_TEXT),
+    OPERATION(service_address, SHAPE_SERVICE, SHAPE_TEXT),
+    OPERATION(service_stop, SHAPE_SERVICE),
+    OPERATION(service_close, SHAPE_SERVICE),
+    OPERATION(service_open, SHAPE_SERVICE),
+    OPERATION(service_check, SHAPE_SERVICE),
+    OPERATION(service_turn, SHAPE_SERVICE),
+    OPERATION(service_count_loss, SHAPE_SERVICE),
+    OPERATION(service_refresh, SHAPE_SERVICE, SHAPE_KEY, SHAPE_KEY),
+    OPERATION(service_supply_identities, SHAPE_SERVICE, SHAPE_IDENTITY),
+    OPERATION(service_supply_schedule, SHAPE_SERVICE, SHAPE_SCHEDULE),
+    OPERATION(service_view, SHAPE_SERVICE, SHAPE_KEY_VIEW),
+    OPERATION(service_query, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY),
+    OPERATION(service_next_reply, SHAPE_SERVICE, SHAPE_DATAGRAM,
+              SHAPE_BYTES("returnAddress", sizeof((struct mct_origin *)0)->control)),
+    OPERATION(service_next_request, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_PAYLOAD, SHAPE_KEY,
+              SHAPE_KEY, SHAPE_BYTES("requestId", REQUEST_ID_BYTES)),
+    OPERATION(service_answer, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_ANY),
+    OPERATION(service_send_answers, SHAPE_SERVICE),
+    OPERATION(service_figures, SHAPE_SERVICE, SHAPE_FIGURES),
+    OPERATION(describe_figures, SHAPE_TEXT, SHAPE_FIGURES),
+    OPERATION(view_schedule, SHAPE_KEY_VIEW, SHAPE_SCHEDULE),
+    OPERATION(view_names, SHAPE_KEY_VIEW, SHAPE_BYTES("generation", MCT_GENERATION_BYTES),
+              SHAPE_BYTES("fingerprints", sizeof(uint8_t[MCT_MAX_IDENTITIES][HASH_BYTES]))),
+    OPERATION(view_open_ticket, SHAPE_KEY_VIEW, SHAPE_KEY, SHAPE_PEER, SHAPE_KEY, SHAPE_ANY),
+    {0},
+};
+
+static const struct limit LIMITS[] = {
+    {"refreshMs", MCT_REFRESH_MS},
+    {"minuteMs", MCT_MINUTE_MS},
+    {"ringSlots", MCTINY_RING_SLOTS},
+    {"requestOriginAt", offsetof(struct mct_waiting_request, origin)},
+    {0},
+};
+
+const struct subject MCT_SERVICE_SUBJECT = {OPERATIONS, LIMITS};

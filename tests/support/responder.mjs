@@ -1,0 +1,43 @@
+// A server whose loop the test turns, one datagram at a time and on the test's own clocks.
+import { Service } from './internals.mjs';
+
+const CHANNEL = 1;
+
+export class Responder {
+  #service;
+
+  constructor(core, settings) {
+    const flags = { isSupplied: false, runsOnce: false, requireHybrid: false, hasChannels: true };
+    const given = Object.entries(settings).filter(([, value]) => value !== undefined);
+    this.#service = new Service(core, { ...flags, ...Object.fromEntries(given) }, () => {});
+    this.#service.open();
+  }
+
+  refresh(wallMs, steadyMs) {
+    this.#service.refresh(wallMs, steadyMs);
+  }
+
+  check() {
+    this.#service.check();
+  }
+
+  view() {
+    return this.#service.view().bytes;
+  }
+
+  /** Gives the reply, or a request to answer, or nothing. */
+  respond(datagram) {
+    this.#service.query(CHANNEL, datagram);
+    this.#service.turn();
+    return this.#service.nextReply()?.datagram ?? this.#service.nextRequest();
+  }
+
+  answer(state, answer = 'failed') {
+    this.#service.answer(state, answer);
+    return this.#service.nextReply().datagram;
+  }
+
+  close() {
+    this.#service.close();
+  }
+}
