@@ -1,6 +1,6 @@
 # libmctiny is one archive: the core, the KEM and, natively, libsodium.
 file(GLOB_RECURSE core_files CONFIGURE_DEPENDS core/*.c)
-add_library(mctiny STATIC ${core_files} crypto/secrets.c)
+add_library(mctiny STATIC ${core_files} crypto/hex.c crypto/secrets.c)
 target_link_libraries(mctiny PUBLIC mctiny_settings)
 
 if(EMSCRIPTEN)

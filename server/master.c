@@ -44,7 +44,7 @@ static bool make_identity(const char *directory, enum mct_key_mode mode, bool ad
     void *workspace = malloc(mctiny_keygen_workspace_bytes());
     if (!workspace) {
         WIPE(seed);
-        return mct_fail("there is not enough memory");
+        return mct_fail(NO_MEMORY);
     }
     const bool made =
         add ? mct_state_add_identity(&identity, directory, workspace, seed, &error)

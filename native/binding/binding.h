@@ -7,7 +7,7 @@
 #ifndef MCT_BINDING_H
 #define MCT_BINDING_H
 
-#include "server/keys.h"
+#include "server/server.h"
 
 enum { CALL_BUFFERS = 8, CALL_NUMBERS = 6, CALL_RESULTS = 8 };
 

@@ -193,7 +193,7 @@ static void service_figures(struct call *call)
     struct mct_figures *figures = BUFFER(1);
     *figures = mct_server_figures(&SERVICE->server);
     figures->counts[MCT_DROPPED_UNSENDABLE] += SERVICE->lost;
-    RESULTS(figures->keys.version);
+    RESULTS(SERVICE->server.key_version);
 }
 
 static void describe_figures(struct call *call)

@@ -2,8 +2,11 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "client/report.h"
 #include "crypto/secrets.h"
+#include "platform/command.h"
 #include "platform/system.h"
 
 enum {
@@ -55,10 +58,9 @@ static uint64_t deadline_of(const struct attempt *attempt)
     return attempt->started_us + (uint64_t)(attempt->timeout_seconds * 1e6);
 }
 
-static enum mct_client_result result_of(enum mctiny_status status, struct attempt *attempt)
+static bool is_ok(enum mctiny_status status, const struct attempt *attempt)
 {
-    attempt->status = status;
-    return status == MCTINY_OK ? MCT_CLIENT_DONE : MCT_CLIENT_FAILED;
+    return status == MCTINY_OK || mct_fail("%s: %s", attempt->server, mctiny_status_text(status));
 }
 
 static void take_turn(struct mctiny_client *client, struct attempt *attempt)
@@ -85,13 +87,12 @@ static void take_turn(struct mctiny_client *client, struct attempt *attempt)
     }
 }
 
-static enum mct_client_result fetch_ciphertext(uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
-                                               struct mctiny_client *client,
-                                               const struct one_time_key *key,
-                                               struct attempt *attempt)
+static bool fetch_ciphertext(uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES],
+                             struct mctiny_client *client, const struct one_time_key *key,
+                             struct attempt *attempt)
 {
     const uint64_t began = mct_steady_us();
-    uint64_t report_at = attempt->on_progress ? 0 : MCTINY_NEVER;
+    uint64_t report_at = attempt->shows_progress ? 0 : MCTINY_NEVER;
     for (uint64_t now = began; now < deadline_of(attempt); now = mct_steady_us()) {
         if (!attempt->has_key && key->ready) {
             mctiny_client_set_public_key(client, key->public_key);
@@ -100,21 +101,21 @@ static enum mct_client_result fetch_ciphertext(uint8_t ciphertext[MCTINY_CIPHERT
         take_turn(client, attempt);
         if (mctiny_client_ciphertext(ciphertext, client)) {
             attempt->exchange_us = mct_steady_us() - began;
-            return MCT_CLIENT_DONE;
+            return true;
         }
-        if (attempt->on_progress && now >= report_at) {
-            attempt->on_progress(attempt);
+        if (now >= report_at) {
+            mct_draw_progress(attempt);
             report_at = now + PROGRESS_US;
         }
         const uint64_t own =
             earlier(attempt->has_key ? report_at : now + KEY_POLL_US, deadline_of(attempt));
         mct_await_arrival(&attempt->routes, earlier(own, mctiny_client_deadline(client)));
     }
-    return MCT_CLIENT_EXCHANGE_TIMED_OUT;
+    return false;
 }
 
-static enum mct_client_result start_client(struct mctiny_client *client, struct attempt *attempt,
-                                           const struct mctiny_server_key *server_key)
+static bool start_client(struct mctiny_client *client, struct attempt *attempt,
+                         const struct mctiny_server_key *server_key)
 {
     const struct mctiny_client_options options = {
         .mode = attempt->mode,
@@ -122,34 +123,35 @@ static enum mct_client_result start_client(struct mctiny_client *client, struct 
     };
     uint8_t seed[MCTINY_SEED_BYTES];
     if (!mct_random_seed(seed)) {
-        return MCT_CLIENT_NO_RANDOMNESS;
+        return mct_fail(NO_RANDOMNESS);
     }
     enum mctiny_status status = mctiny_client_start(client, server_key, &options, seed);
     WIPE(seed);
     if (status == MCTINY_OK && attempt->client_key) {
         status = mctiny_client_use_key(client, attempt->client_key);
     }
-    return result_of(status, attempt);
+    return is_ok(status, attempt);
 }
 
-static enum mct_client_result agree(struct mctiny_session *session, struct mctiny_client *client,
-                                    struct one_time_key *key, struct attempt *attempt,
-                                    const struct mctiny_server_key *server_key)
+static bool agree(struct mctiny_session *session, struct mctiny_client *client,
+                  struct one_time_key *key, struct attempt *attempt,
+                  const struct mctiny_server_key *server_key)
 {
     if (!mct_random_seed(key->seed)) {
-        return MCT_CLIENT_NO_RANDOMNESS;
+        return mct_fail(NO_RANDOMNESS);
     }
     if (!mct_thread_start(&key->thread, generate, key)) {
-        return MCT_CLIENT_NO_MEMORY;
+        return mct_fail(NO_MEMORY);
     }
     uint8_t ciphertext[MCTINY_CIPHERTEXT_BYTES];
-    enum mct_client_result result = start_client(client, attempt, server_key);
-    if (result == MCT_CLIENT_DONE) {
-        result = fetch_ciphertext(ciphertext, client, key, attempt);
-    }
+    const bool started = start_client(client, attempt, server_key);
+    const bool fetched = started && fetch_ciphertext(ciphertext, client, key, attempt);
     mct_thread_join(&key->thread);
-    if (result != MCT_CLIENT_DONE) {
-        return result;
+    if (attempt->shows_progress) {
+        mct_erase_progress();
+    }
+    if (!fetched) {
+        return started && mct_explain_timeout(attempt);
     }
     uint8_t decapsulated[MCTINY_KEY_BYTES];
     mctiny_decapsulate(decapsulated, ciphertext, key->secret_key);
@@ -157,11 +159,11 @@ static enum mct_client_result agree(struct mctiny_session *session, struct mctin
     WIPE(decapsulated);
     attempt->keygen_us = key->elapsed_us;
     attempt->total_us = mct_steady_us() - attempt->started_us;
-    return result_of(status, attempt);
+    return is_ok(status, attempt);
 }
 
-enum mct_client_result mct_run_exchange(struct mctiny_session *session, struct attempt *attempt,
-                                        const struct mctiny_server_key *server_key)
+bool mct_run_exchange(struct mctiny_session *session, struct attempt *attempt,
+                      const struct mctiny_server_key *server_key)
 {
     struct mctiny_client *client = malloc(mctiny_client_bytes());
     struct one_time_key key = {
@@ -169,10 +171,9 @@ enum mct_client_result mct_run_exchange(struct mctiny_session *session, struct a
         .secret_key = malloc(mctiny_one_time_secret_key_bytes()),
         .workspace = malloc(mctiny_keygen_workspace_bytes()),
     };
-    const enum mct_client_result result =
-        client && key.public_key && key.secret_key && key.workspace
-            ? agree(session, client, &key, attempt, server_key)
-            : MCT_CLIENT_NO_MEMORY;
+    const bool result = client && key.public_key && key.secret_key && key.workspace
+                            ? agree(session, client, &key, attempt, server_key)
+                            : mct_fail(NO_MEMORY);
     WIPE(key.seed);
     wipe_and_free(key.secret_key, mctiny_one_time_secret_key_bytes());
     wipe_and_free(client, mctiny_client_bytes());
@@ -196,15 +197,15 @@ static bool take_reply(struct mctiny_reply *reply, struct mctiny_session *sessio
     return false;
 }
 
-enum mct_client_result mct_run_request(struct mctiny_reply *reply, struct mctiny_session *session,
-                                       struct attempt *attempt, const uint8_t *payload,
-                                       size_t length)
+bool mct_run_request(struct mctiny_reply *reply, struct mctiny_session *session,
+                     struct attempt *attempt, const char *text)
 {
     struct routes *routes = &attempt->routes;
     uint32_t slot = 0;
-    const enum mctiny_status status = mctiny_session_submit(&slot, session, payload, length);
+    const enum mctiny_status status =
+        mctiny_session_submit(&slot, session, (const uint8_t *)text, strlen(text));
     if (status != MCTINY_OK) {
-        return result_of(status, attempt);
+        return is_ok(status, attempt);
     }
     for (uint64_t now = mct_steady_us(); now < deadline_of(attempt); now = mct_steady_us()) {
         struct mctiny_datagram query;
@@ -213,8 +214,11 @@ enum mct_client_result mct_run_request(struct mctiny_reply *reply, struct mctiny
         }
         mct_await_arrival(routes, earlier(mctiny_session_deadline(session), deadline_of(attempt)));
         if (take_reply(reply, session, routes)) {
-            return result_of(reply->status, attempt);
+            return is_ok(reply->status, attempt);
         }
     }
-    return MCT_CLIENT_REQUEST_TIMED_OUT;
+    return mct_fail("%s: timed out after %g s: the exchange succeeded, but the request got no "
+                    "reply; the server has stopped, does not answer requests, or is a replica "
+                    "with other cookie keys",
+                    attempt->server, attempt->timeout_seconds);
 }

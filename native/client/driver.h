@@ -4,27 +4,18 @@
 
 #include "client/routes.h"
 
-enum mct_client_result {
-    MCT_CLIENT_DONE,
-    MCT_CLIENT_FAILED, /* with a status from the core */
-    MCT_CLIENT_EXCHANGE_TIMED_OUT,
-    MCT_CLIENT_REQUEST_TIMED_OUT,
-    MCT_CLIENT_NO_RANDOMNESS,
-    MCT_CLIENT_NO_MEMORY,
-};
-
 /* Times are on mct_steady_us(). */
 struct attempt {
     struct routes routes;
+    char server[512]; /* the addresses that could be used, for messages */
     enum mctiny_mode mode;
     const struct mctiny_client_key *client_key; /* or NULL */
     double timeout_seconds;
     uint64_t started_us;
-    void (*on_progress)(const struct attempt *attempt); /* or NULL */
+    bool shows_progress;
 
     /* How far the exchange has come. */
     struct mctiny_stats stats;
-    enum mctiny_status status;
     bool has_key;               /* whether the one-time key is made */
     bool stalled;               /* whether the path has been given up since the last reply */
     uint64_t upload_started_us; /* when both that key and the first reply were there */
@@ -36,13 +27,10 @@ struct attempt {
     uint64_t total_us;
 };
 
-/* Both leave no secret behind but `session` and `reply`. */
-MCTINY_MUST_CHECK enum mct_client_result
-mct_run_exchange(struct mctiny_session *session, struct attempt *attempt,
-                 const struct mctiny_server_key *server_key);
-MCTINY_MUST_CHECK enum mct_client_result mct_run_request(struct mctiny_reply *reply,
-                                                         struct mctiny_session *session,
-                                                         struct attempt *attempt,
-                                                         const uint8_t *payload, size_t length);
+/* Both say why they fail, and leave no secret behind but `session` and `reply`. */
+MCTINY_MUST_CHECK bool mct_run_exchange(struct mctiny_session *session, struct attempt *attempt,
+                                        const struct mctiny_server_key *server_key);
+MCTINY_MUST_CHECK bool mct_run_request(struct mctiny_reply *reply, struct mctiny_session *session,
+                                       struct attempt *attempt, const char *text);
 
 #endif

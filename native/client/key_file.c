@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "crypto/hex.h"
 #include "platform/command.h"
 #include "platform/files.h"
-#include "platform/hex.h"
 
 #define EXPECTED "expected a server's public key of about 1 MB, from its public/ folder"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/driver.h"
 #include "client/key_file.h"
-#include "client/report.h"
 #include "crypto/secrets.h"
 #include "platform/command.h"
 #include "platform/system.h"
@@ -18,13 +18,11 @@ struct result {
     char output[6 * MCTINY_MAX_PAYLOAD_BYTES + 1024];
 };
 
-/* The addresses that could be used, for messages. */
-static char server_name[512];
-
 /* Succeeds if any address is usable. */
-static bool open_routes(struct routes *routes, const struct settings *settings)
+static bool open_routes(struct attempt *attempt, const struct settings *settings)
 {
-    struct mct_text name = TEXT_IN(server_name);
+    struct routes *routes = &attempt->routes;
+    struct mct_text name = TEXT_IN(attempt->server);
     for (uint32_t i = 0; i < settings->destination_count; i++) {
         const struct destination *destination = &settings->destinations[i];
         const uint32_t still_to_come = settings->destination_count - i - 1;
@@ -102,33 +100,15 @@ static bool print_plain(struct result *result, const struct attempt *attempt,
     return mct_print(&text);
 }
 
-static bool exchange(struct mctiny_session *session, struct attempt *attempt,
-                     const struct mctiny_server_key *server_key)
-{
-    const enum mct_client_result result = mct_run_exchange(session, attempt, server_key);
-    if (attempt->on_progress) {
-        mct_erase_progress();
-    }
-    return mct_explain_result(result, attempt, server_name);
-}
-
-static bool ask(struct mctiny_reply *reply, struct mctiny_session *session, struct attempt *attempt,
-                const char *request)
-{
-    const enum mct_client_result result =
-        mct_run_request(reply, session, attempt, (const uint8_t *)request, strlen(request));
-    return mct_explain_result(result, attempt, server_name);
-}
-
 static bool use_session(struct mctiny_session *session, struct attempt *attempt,
                         const struct settings *settings)
 {
     struct result result;
     mctiny_session_key(result.key, &result.peer, session);
     result.ticket_length = mctiny_session_any_ticket(result.ticket, session);
-    const bool done =
-        (!settings->request || ask(&result.reply, session, attempt, settings->request)) &&
-        (settings->json ? print_json : print_plain)(&result, attempt, settings);
+    const bool done = (!settings->request ||
+                       mct_run_request(&result.reply, session, attempt, settings->request)) &&
+                      (settings->json ? print_json : print_plain)(&result, attempt, settings);
     WIPE(result);
     return done;
 }
@@ -141,17 +121,17 @@ static bool run(const struct settings *settings, const struct mctiny_client_key 
         .client_key = client_key,
         .timeout_seconds = settings->timeout_seconds,
         .started_us = mct_steady_us(),
-        .on_progress = mct_is_terminal(MCT_STDERR) ? mct_draw_progress : NULL,
+        .shows_progress = mct_is_terminal(MCT_STDERR),
     };
-    if (!mct_load_server_key(&server_key, settings) || !open_routes(&attempt.routes, settings)) {
+    if (!mct_load_server_key(&server_key, settings) || !open_routes(&attempt, settings)) {
         return false;
     }
     struct mctiny_session *session = malloc(mctiny_session_bytes());
     if (!session) {
-        return mct_fail("there is not enough memory");
+        return mct_fail(NO_MEMORY);
     }
-    const bool done =
-        exchange(session, &attempt, &server_key) && use_session(session, &attempt, settings);
+    const bool done = mct_run_exchange(session, &attempt, &server_key) &&
+                      use_session(session, &attempt, settings);
     mctiny_wipe(session, mctiny_session_bytes());
     free(session);
     return done;

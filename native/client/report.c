@@ -60,35 +60,13 @@ static void append_cause(struct mct_text *text, const struct attempt *attempt)
     }
 }
 
-static bool explain_timeout(const struct attempt *attempt, const char *server)
+bool mct_explain_timeout(const struct attempt *attempt)
 {
     char cause[128];
     struct mct_text text = TEXT_IN(cause);
     append_cause(&text, attempt);
-    return mct_fail("%s: timed out after %g s with replies to %u of %u queries: %s", server,
-                    attempt->timeout_seconds, (unsigned)attempt->stats.packets_received,
-                    (unsigned)attempt->stats.steps, cause);
-}
-
-bool mct_explain_result(enum mct_client_result result, const struct attempt *attempt,
-                        const char *server)
-{
-    switch (result) {
-    case MCT_CLIENT_DONE:
-        break;
-    case MCT_CLIENT_FAILED:
-        return mct_fail("%s: %s", server, mctiny_status_text(attempt->status));
-    case MCT_CLIENT_EXCHANGE_TIMED_OUT:
-        return explain_timeout(attempt, server);
-    case MCT_CLIENT_REQUEST_TIMED_OUT:
-        return mct_fail("%s: timed out after %g s: the exchange succeeded, but the request got no "
-                        "reply; the server has stopped, does not answer requests, or is a replica "
-                        "with other cookie keys",
-                        server, attempt->timeout_seconds);
-    case MCT_CLIENT_NO_RANDOMNESS:
-        return mct_fail(NO_RANDOMNESS);
-    case MCT_CLIENT_NO_MEMORY:
-        return mct_fail("there is not enough memory");
-    }
-    return true;
+    return mct_fail("%s: timed out after %g s with replies to %u of %u queries: %s",
+                    attempt->server, attempt->timeout_seconds,
+                    (unsigned)attempt->stats.packets_received, (unsigned)attempt->stats.steps,
+                    cause);
 }

@@ -8,8 +8,7 @@
 void mct_draw_progress(const struct attempt *attempt);
 void mct_erase_progress(void);
 
-/* Returns true for MCT_CLIENT_DONE, and otherwise prints why not. */
-bool mct_explain_result(enum mct_client_result result, const struct attempt *attempt,
-                        const char *server);
+/* Prints the likeliest cause, and returns false. */
+bool mct_explain_timeout(const struct attempt *attempt);
 
 #endif

@@ -1,4 +1,4 @@
-add_library(mctiny_platform STATIC file_errors.c hex.c origins.c text.c)
+add_library(mctiny_platform STATIC file_errors.c origins.c text.c)
 target_link_libraries(mctiny_platform PUBLIC mctiny)
 
 # In WASM, JavaScript supplies files.h, and nothing calls for a socket, a clock or a thread.

@@ -21,6 +21,7 @@ void mct_sleep_ms(uint32_t ms);
 MCTINY_MUST_CHECK bool mct_random_seed(uint8_t seed[MCTINY_SEED_BYTES]);
 
 #define NO_RANDOMNESS "the system's random source failed"
+#define NO_MEMORY "there is not enough memory"
 #define NO_THREAD "there is not enough memory for another thread"
 
 struct mct_thread {

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "platform/hex.h"
+#include "crypto/hex.h"
 
 void mct_append_list(struct mct_text *text, const char *format, va_list arguments)
 {

@@ -6,6 +6,7 @@
 
 #include "crypto/primitives.h"
 #include "crypto/secrets.h"
+#include "platform/system.h"
 
 enum {
     /* A smaller step of the clock is a correction, and a ratchet follows it. */
@@ -19,14 +20,38 @@ static bool fail(const struct mct_keys *keys, const struct mct_state_error *erro
     return mct_tell(&keys->settings.notes, MCT_NOTE_KEYS_FAILED, "%s", error->message);
 }
 
-bool mct_open_keys(struct mct_keys *keys, const struct mct_key_settings *settings,
-                   struct mctiny_identity *room)
+bool mct_reserve_identities(struct mct_identity_set *set)
+{
+    set->capacity = MCT_MAX_IDENTITIES;
+    set->identities = malloc(set->capacity * sizeof *set->identities);
+    return set->identities != NULL;
+}
+
+void mct_replace_identities(struct mct_identity_set *set, const struct mctiny_identity *identities,
+                            size_t count)
+{
+    mctiny_wipe(set->identities, set->count * sizeof *identities);
+    memcpy(set->identities, identities, count * sizeof *identities);
+    set->count = (uint32_t)count;
+    set->generation++;
+    mct_wipe_registers();
+}
+
+void mct_release_identities(struct mct_identity_set *set)
+{
+    if (set->count > 0) {
+        mctiny_wipe(set->identities, set->count * sizeof *set->identities);
+    }
+    free(set->identities);
+}
+
+bool mct_open_keys(struct mct_keys *keys, const struct mct_key_settings *settings)
 {
     struct mct_state_error error;
-    memset(keys, 0, sizeof *keys);
     keys->settings = *settings;
-    keys->identities.identities = room;
-    keys->identities.capacity = MCT_MAX_IDENTITIES;
+    if (!mct_reserve_identities(&keys->identities)) {
+        return mct_tell(&settings->notes, MCT_NOTE_MEMORY_FAILED, NO_MEMORY);
+    }
     return !settings->directory ||
            mct_state_load_identities(&keys->identities, settings->directory, &error) ||
            fail(keys, &error);
@@ -264,24 +289,13 @@ bool mct_refresh_keys(struct mct_keys *keys, int64_t wall_ms, int64_t steady_ms,
 
 /* ---- Keys that come from the program ---- */
 
-static void wipe_identities(struct mct_identity_set *set)
-{
-    if (set->count > 0) {
-        mctiny_wipe(set->identities, set->count * sizeof *set->identities);
-    }
-}
-
 bool mct_supply_identities(struct mct_keys *keys, const struct mctiny_identity *identities,
                            size_t count)
 {
     if (keys->settings.directory || count > keys->identities.capacity) {
         return false;
     }
-    wipe_identities(&keys->identities);
-    memcpy(keys->identities.identities, identities, count * sizeof *identities);
-    keys->identities.count = (uint32_t)count;
-    keys->identities.generation++;
-    mct_wipe_registers();
+    mct_replace_identities(&keys->identities, identities, count);
     return true;
 }
 
@@ -294,35 +308,8 @@ void mct_supply_schedule(struct mct_keys *keys, const struct mct_schedule *sched
     mct_wipe_registers();
 }
 
-/* ---- What others get ---- */
-
-struct mct_key_status mct_key_status(const struct mct_keys *keys)
-{
-    return (struct mct_key_status){
-        .version = keys->ring_changes + keys->identities.generation,
-        .identities = keys->identities.count,
-        .age_ms = keys->age_ms,
-        .minute = keys->ring.minute,
-        .mode = keys->policy.mode,
-        .present = keys->ring.present,
-        .healthy = keys->ring_failures == 0 && keys->identity_failures == 0,
-    };
-}
-
-void mct_view_keys(struct mct_key_view *view, const struct mct_keys *keys)
-{
-    view->tickets.ring = keys->ring;
-    view->tickets.identity_count = keys->identities.count;
-    for (uint32_t i = 0; i < keys->identities.count; i++) {
-        memcpy(view->tickets.fingerprints[i], keys->identities.identities[i].fingerprint,
-               MCTINY_HASH_BYTES);
-    }
-    view->schedule = keys->schedule;
-    mct_wipe_registers();
-}
-
 void mct_close_keys(struct mct_keys *keys)
 {
-    wipe_identities(&keys->identities);
+    mct_release_identities(&keys->identities);
     WIPE(*keys);
 }

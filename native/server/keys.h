@@ -18,12 +18,6 @@ struct mct_key_settings {
     struct mct_notes notes;
 };
 
-/* What the program that embeds a server may borrow. Secret. */
-struct mct_key_view {
-    struct ticket_keys tickets;
-    struct mct_schedule schedule;
-};
-
 /* Secret. */
 struct mct_keys {
     struct mct_key_settings settings;
@@ -42,23 +36,16 @@ struct mct_keys {
     bool unusable; /* by any client, for want of a hybrid identity */
 };
 
-/* What may be shown. */
-struct mct_key_status {
-    uint32_t version; /* grows whenever the ring or the identities change */
-    uint32_t identities;
-    uint32_t age_ms;
-    uint32_t minute;
-    enum mct_key_mode mode; /* the directory's */
-    uint8_t present;
-    bool healthy; /* the last reread, and any write, succeeded */
-};
+/* Room for MCT_MAX_IDENTITIES. Pages that no identity uses never become resident. */
+MCTINY_MUST_CHECK bool mct_reserve_identities(struct mct_identity_set *set);
+void mct_replace_identities(struct mct_identity_set *set, const struct mctiny_identity *identities,
+                            size_t count);
+void mct_release_identities(struct mct_identity_set *set);
 
-/*
- * Reads the identities into `room`, which has space for MCT_MAX_IDENTITIES. It writes nothing.
- * Whatever the result, close the keys afterwards.
+/* Takes zeroed keys, and reads the identities. It writes nothing. Whatever the result, close them.
  */
-MCTINY_MUST_CHECK bool mct_open_keys(struct mct_keys *keys, const struct mct_key_settings *settings,
-                                     struct mctiny_identity *room);
+MCTINY_MUST_CHECK bool mct_open_keys(struct mct_keys *keys,
+                                     const struct mct_key_settings *settings);
 
 /* Whether each secret key belongs to its public file. */
 MCTINY_MUST_CHECK bool mct_check_keys(const struct mct_keys *keys);
@@ -81,10 +68,6 @@ MCTINY_MUST_CHECK bool mct_supply_identities(struct mct_keys *keys,
 /* Replaces the cookie keys and their clock, from the next refresh on. */
 void mct_supply_schedule(struct mct_keys *keys, const struct mct_schedule *schedule, int64_t now_ms,
                          int64_t steady_ms);
-
-struct mct_key_status mct_key_status(const struct mct_keys *keys);
-
-void mct_view_keys(struct mct_key_view *view, const struct mct_keys *keys);
 
 void mct_close_keys(struct mct_keys *keys);
 

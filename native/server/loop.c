@@ -30,7 +30,8 @@ struct mct_loop {
     struct mct_server *server;
     struct mct_thread thread;
     struct mct_port port;
-    struct mct_key_copy keys;
+    uint32_t key_version;
+    struct mct_identity_set identities;
     struct mctiny_responder *responder;
     struct mctiny_response response;
     struct mct_packet batch[MCT_BATCH_PACKETS];
@@ -80,16 +81,22 @@ static void count(struct mct_loop *loop, unsigned counter, uint64_t amount)
 
 void mct_key_loop(struct mct_loop *loop, const uint8_t seed[MCTINY_SEED_BYTES])
 {
-    const struct mct_key_settings *settings = &loop->server->keys.settings;
+    struct mct_server *server = loop->server;
+    const struct mct_key_settings *settings = &server->keys.settings;
     struct mctiny_responder *responder = loop->responder;
-    mct_update_key_copy(&loop->keys, loop->server);
+    mct_lock(&server->lock);
+    struct mctiny_ring ring = server->view.tickets.ring;
+    loop->key_version = server->key_version;
+    mct_replace_identities(&loop->identities, server->identities.identities,
+                           server->identities.count);
+    mct_unlock(&server->lock);
     /* An empty ring is refused, and a wiped responder answers nothing. */
-    if (mctiny_responder_start(responder, &loop->keys.ring, settings->require_hybrid, seed) !=
-        MCTINY_OK) {
+    if (mctiny_responder_start(responder, &ring, settings->require_hybrid, seed) != MCTINY_OK) {
         mctiny_wipe(responder, mctiny_responder_bytes());
     } else if (!settings->runs_once) {
         mctiny_responder_allow_replays(responder);
     }
+    WIPE(ring);
 }
 
 /* Replaces a query with its reply, which may be empty. */
@@ -97,8 +104,8 @@ static void answer(struct mct_loop *loop, struct mct_packet *packet)
 {
     const struct mct_request_handler *handler = &loop->server->handler;
     struct mctiny_response *response = &loop->response;
-    unsigned outcome = mctiny_respond(response, loop->responder, loop->keys.identities,
-                                      loop->keys.identity_count, packet->bytes, packet->length);
+    unsigned outcome = mctiny_respond(response, loop->responder, loop->identities.identities,
+                                      loop->identities.count, packet->bytes, packet->length);
     packet->length = response->length;
     memcpy(packet->bytes, response->reply, response->length);
     if (outcome == MCTINY_ACCEPTED_REQUEST &&
@@ -185,7 +192,7 @@ bool mct_turn_loop(struct mct_loop *loop)
 
 void mct_release_loop(struct mct_loop *loop)
 {
-    mct_release_key_copy(&loop->keys);
+    mct_release_identities(&loop->identities);
     if (loop->responder) {
         mctiny_wipe(loop->responder, mctiny_responder_bytes());
     }
@@ -212,7 +219,7 @@ struct mct_loop *mct_add_loop(struct mct_server *server, struct mct_port port)
         loop->server = server;
         loop->port = port;
         loop->responder = claim(mctiny_responder_bytes());
-        if (loop->responder && mct_reserve_key_copy(&loop->keys)) {
+        if (loop->responder && mct_reserve_identities(&loop->identities)) {
             return server->loops[server->loop_count++] = loop;
         }
         mct_release_loop(loop);
@@ -225,7 +232,12 @@ struct mct_loop *mct_add_loop(struct mct_server *server, struct mct_port port)
 
 static bool follow_keys(struct mct_loop *loop)
 {
-    if (!mct_has_other_keys(loop->server, loop->keys.version)) {
+    if (mct_is_stuck(loop->server)) {
+        mctiny_wipe(loop->responder, mctiny_responder_bytes());
+        loop->key_version = UINT32_MAX; /* No keys have it, so it takes them again afterwards. */
+        return true;
+    }
+    if (loop->key_version == loop->server->key_version) {
         return true;
     }
     uint8_t seed[MCTINY_SEED_BYTES];

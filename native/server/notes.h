@@ -6,8 +6,6 @@
 
 enum { MCT_NOTE_BYTES = MCT_PATH_BYTES + 512 };
 
-#define NO_MEMORY "there is not enough memory"
-
 /* service.ts has the same order. After a failure the server cannot go on. */
 enum mct_note_kind {
     MCT_NOTE_RECOVERY,

@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "crypto/secrets.h"
@@ -9,90 +8,39 @@
 /* Keys that nothing has refreshed for this long, as when a disk hangs, may be past their time. */
 enum { MAX_UNREFRESHED_MS = 2 * MCT_MINUTE_MS };
 
-static struct mctiny_identity *reserve_identities(void)
-{
-    return malloc(MCT_MAX_IDENTITIES * sizeof(struct mctiny_identity));
-}
-
-bool mct_reserve_key_copy(struct mct_key_copy *copy)
-{
-    *copy = (struct mct_key_copy){.identities = reserve_identities()};
-    return copy->identities != NULL;
-}
-
-static void wipe_key_copy(struct mct_key_copy *copy)
-{
-    if (copy->identity_count > 0) {
-        mctiny_wipe(copy->identities, copy->identity_count * sizeof *copy->identities);
-    }
-    copy->identity_count = 0;
-    WIPE(copy->ring);
-}
-
-void mct_release_key_copy(struct mct_key_copy *copy)
-{
-    wipe_key_copy(copy);
-    free(copy->identities);
-    copy->identities = NULL;
-}
-
-static bool replace_if_older(struct mct_key_copy *copy, const struct mct_key_copy *newest)
-{
-    if (copy->version == newest->version) {
-        return false;
-    }
-    wipe_key_copy(copy);
-    memcpy(copy->identities, newest->identities,
-           newest->identity_count * sizeof *newest->identities);
-    copy->identity_count = newest->identity_count;
-    copy->ring = newest->ring;
-    copy->version = newest->version;
-    return true;
-}
-
 bool mct_is_stuck(const struct mct_server *server)
 {
     return mct_steady_ms() - server->refreshed_ms > MAX_UNREFRESHED_MS;
 }
 
-bool mct_has_other_keys(struct mct_server *server, uint32_t version)
-{
-    mct_lock(&server->lock);
-    if (mct_is_stuck(server)) {
-        WIPE(server->published.ring);
-        /* No keys have this version, so the next refresh publishes them again. */
-        server->published.version = UINT32_MAX;
-    }
-    const bool differs = server->published.version != version;
-    mct_unlock(&server->lock);
-    return differs;
-}
-
-void mct_update_key_copy(struct mct_key_copy *copy, struct mct_server *server)
-{
-    mct_lock(&server->lock);
-    replace_if_older(copy, &server->published);
-    mct_unlock(&server->lock);
-}
-
 static void publish_keys(struct mct_server *server, int64_t steady_ms)
 {
     const struct mct_keys *keys = &server->keys;
-    const struct mct_key_status status = mct_key_status(keys);
-    struct mct_key_copy newest = {
-        .version = status.version,
-        .ring = keys->ring,
-        .identity_count = keys->identities.count,
-        .identities = keys->identities.identities,
-    };
+    const struct mct_identity_set *identities = &keys->identities;
+    const uint32_t version = keys->ring_changes + identities->generation;
+    struct mct_key_view *view = &server->view;
     mct_lock(&server->lock);
-    if (replace_if_older(&server->published, &newest)) {
-        mct_view_keys(&server->view, keys);
+    if (version != server->key_version) {
+        mct_replace_identities(&server->identities, identities->identities, identities->count);
+        view->schedule = keys->schedule;
+        view->tickets.ring = keys->ring;
+        view->tickets.identity_count = identities->count;
+        for (uint32_t i = 0; i < identities->count; i++) {
+            memcpy(view->tickets.fingerprints[i], identities->identities[i].fingerprint,
+                   HASH_BYTES);
+        }
     }
-    server->status = status;
+    server->status = (struct mct_key_status){
+        .identities = identities->count,
+        .age_ms = keys->age_ms,
+        .minute = keys->ring.minute,
+        .mode = keys->policy.mode,
+        .present = keys->ring.present,
+        .healthy = keys->ring_failures == 0 && keys->identity_failures == 0,
+    };
+    server->key_version = version;
     server->refreshed_ms = steady_ms;
     mct_unlock(&server->lock);
-    WIPE(newest.ring);
     mct_wipe_registers();
 }
 
@@ -129,11 +77,9 @@ bool mct_open_server(struct mct_server *server, const struct mct_key_settings *s
     mct_lock_start(&server->keys_lock);
     mct_lock_start(&server->lock);
     server->handler = *handler;
-    server->identity_room = reserve_identities();
-    if (!server->identity_room || !mct_reserve_key_copy(&server->published)) {
-        return mct_tell(&settings->notes, MCT_NOTE_MEMORY_FAILED, NO_MEMORY);
-    }
-    return mct_open_keys(&server->keys, settings, server->identity_room);
+    return (mct_reserve_identities(&server->identities) ||
+            mct_tell(&settings->notes, MCT_NOTE_MEMORY_FAILED, NO_MEMORY)) &&
+           mct_open_keys(&server->keys, settings);
 }
 
 bool mct_keep_keys_at(struct mct_server *server, int64_t wall_ms, int64_t steady_ms,
@@ -162,10 +108,9 @@ void mct_close_server(struct mct_server *server)
     while (server->loop_count > 0) {
         mct_release_loop(server->loops[--server->loop_count]);
     }
-    mct_release_key_copy(&server->published);
+    mct_release_identities(&server->identities);
     WIPE(server->view);
     mct_close_keys(&server->keys);
-    free(server->identity_room);
     mct_lock_end(&server->lock);
     mct_lock_end(&server->keys_lock);
 }

@@ -25,12 +25,20 @@ struct mct_request_handler {
     void *context;
 };
 
-/* Secret. */
-struct mct_key_copy {
-    uint32_t version;
-    struct mctiny_ring ring;
-    uint32_t identity_count;
-    struct mctiny_identity *identities; /* room for MCT_MAX_IDENTITIES */
+/* What the program that embeds a server may borrow. Secret. */
+struct mct_key_view {
+    struct ticket_keys tickets;
+    struct mct_schedule schedule;
+};
+
+/* What may be shown. */
+struct mct_key_status {
+    uint32_t identities;
+    uint32_t age_ms;
+    uint32_t minute;
+    enum mct_key_mode mode; /* the directory's */
+    uint8_t present;
+    bool healthy; /* the last reread, and any write, succeeded */
 };
 
 /* What a server shows its operator. */
@@ -42,7 +50,6 @@ struct mct_figures {
 /* Secret. */
 struct mct_server {
     struct mct_keys keys;
-    struct mctiny_identity *identity_room;
     struct mct_request_handler handler;
     atomic_bool stopping;
     atomic_bool failed;
@@ -51,9 +58,10 @@ struct mct_server {
 
     struct mct_lock keys_lock; /* held to change `keys`, which a program may also supply */
     struct mct_lock lock;      /* held only to copy the members below */
-    struct mct_key_copy published;
+    struct mct_identity_set identities;
     struct mct_key_view view;
     struct mct_key_status status;
+    _Atomic uint32_t key_version; /* grows whenever the ring or the identities change */
     _Atomic int64_t refreshed_ms;
 };
 
@@ -76,16 +84,6 @@ bool mct_is_stuck(const struct mct_server *server); /* in a refresh, so that it 
 
 /* Erases every key, once the loops have stopped. */
 void mct_close_server(struct mct_server *server);
-
-/* ---- For the loops ---- */
-
-/* Reserves address space: pages that no identity uses never become resident. */
-MCTINY_MUST_CHECK bool mct_reserve_key_copy(struct mct_key_copy *copy);
-void mct_release_key_copy(struct mct_key_copy *copy);
-
-/* Whether the published keys have another version. First it withdraws them, if they are stale. */
-bool mct_has_other_keys(struct mct_server *server, uint32_t version);
-void mct_update_key_copy(struct mct_key_copy *copy, struct mct_server *server);
 
 MCTINY_MUST_CHECK bool mct_draw_seed(uint8_t seed[MCTINY_SEED_BYTES],
                                      const struct mct_server *server);

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "core/keys/identity.h"
+#include "crypto/hex.h"
 #include "crypto/primitives.h"
 #include "crypto/secrets.h"
-#include "platform/hex.h"
 
 struct id_name mct_id_name(const uint8_t id[MCTINY_HASH_BYTES])
 {

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "crypto/hex.h"
 #include "crypto/primitives.h"
 #include "crypto/secrets.h"
-#include "platform/hex.h"
 #include "state/policy.h"
 
 enum { STAGING_TAG_BYTES = 6 };

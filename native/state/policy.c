@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "platform/hex.h"
+#include "crypto/hex.h"
 
 #define STEPS "steps."
 

@@ -8,7 +8,7 @@
 /* Two years take about a second. A wild clock must not stall the server for longer. */
 enum { MAX_RATCHET_STEPS = 1 << 20 };
 
-bool mct_is_live(uint64_t index, uint64_t now)
+static bool is_live(uint64_t index, uint64_t now)
 {
     return index <= now + 1 && now < index + MCTINY_RING_SLOTS;
 }
@@ -29,23 +29,17 @@ void mct_schedule_put(struct mct_schedule *schedule, uint64_t index,
     DECLASSIFY(&entry->key[KEY_BYTES], 1);
 }
 
-void mct_fresh_cookie_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES], uint64_t index,
-                          const uint8_t seed[MCTINY_SEED_BYTES])
-{
-    uint8_t own_seed[SEED_BYTES];
-    HASH(own_seed, LABEL("fresh cookie key"), {seed, SEED_BYTES}, {&index, sizeof index});
-    mctiny_new_cookie_key(key, own_seed);
-    key[KEY_BYTES] |= index % MCTINY_RING_SLOTS;
-    WIPE(own_seed);
-}
-
 void mct_schedule_invent(struct mct_schedule *schedule, uint64_t index,
                          const uint8_t seed[MCTINY_SEED_BYTES])
 {
     if (!mct_schedule_key(schedule, index)) {
         uint8_t key[MCTINY_COOKIE_KEY_BYTES];
-        mct_fresh_cookie_key(key, index, seed);
+        uint8_t own_seed[SEED_BYTES];
+        HASH(own_seed, LABEL("fresh cookie key"), {seed, SEED_BYTES}, {&index, sizeof index});
+        mctiny_new_cookie_key(key, own_seed);
+        key[KEY_BYTES] |= index % MCTINY_RING_SLOTS;
         mct_schedule_put(schedule, index, key);
+        WIPE(own_seed);
         WIPE(key);
     }
 }
@@ -72,7 +66,7 @@ void mct_schedule_ratchet(struct mct_schedule *schedule, uint64_t index)
 void mct_schedule_expire(struct mct_schedule *schedule, uint64_t now)
 {
     for (size_t i = 0; i < MCT_SCHEDULE_KEYS; i++) {
-        if (!mct_is_live(schedule->entries[i].index, now)) {
+        if (!is_live(schedule->entries[i].index, now)) {
             WIPE(schedule->entries[i]);
         }
     }
@@ -89,7 +83,7 @@ void mct_schedule_ring(struct mctiny_ring *ring, const struct mct_schedule *sche
         if (entry->index == now + 1) {
             memcpy(ring->next, entry->key, sizeof entry->key);
             ring->has_next = true;
-        } else if (entry->index != 0 && mct_is_live(entry->index, now)) {
+        } else if (entry->index != 0 && is_live(entry->index, now)) {
             memcpy(ring->keys[slot], entry->key, sizeof entry->key);
             ring->present |= 1U << slot;
         }

@@ -23,20 +23,13 @@ struct mct_schedule {
     } entries[MCT_SCHEDULE_KEYS];
 };
 
-/* Whether the key with `index` is one of those that a schedule holds at the index `now`. */
-bool mct_is_live(uint64_t index, uint64_t now);
-
 /* NULL if there is none. */
 const uint8_t *mct_schedule_key(const struct mct_schedule *schedule, uint64_t index);
 
 void mct_schedule_put(struct mct_schedule *schedule, uint64_t index,
                       const uint8_t key[MCTINY_COOKIE_KEY_BYTES]);
 
-/* One seed gives unrelated keys for different indices. */
-void mct_fresh_cookie_key(uint8_t key[MCTINY_COOKIE_KEY_BYTES], uint64_t index,
-                          const uint8_t seed[MCTINY_SEED_BYTES]);
-
-/* Gives `index` a fresh key, unless it has one. */
+/* Gives `index` a fresh key, unless it has one. One seed gives unrelated keys to two indices. */
 void mct_schedule_invent(struct mct_schedule *schedule, uint64_t index,
                          const uint8_t seed[MCTINY_SEED_BYTES]);
 

@@ -1,6 +1,6 @@
 /* Public keys in every encoding, secret keys in every layout, and the smaller key files. */
 #include "core/keys/identity.h"
-#include "platform/hex.h"
+#include "crypto/hex.h"
 #include "state/policy.h"
 #include "world.h"
 

@@ -3,6 +3,7 @@
 
 #include "core/handshake/derive.h"
 #include "core/keys/key_text.h"
+#include "crypto/hex.h"
 
 #define HEADER CLIENT_KEY_PREFIX "1-" /* with the version */
 
@@ -61,11 +62,6 @@ static unsigned lower_case(unsigned c)
     return c | (in_range(c, 'A', 'Z') & ('a' - 'A'));
 }
 
-static char digit_of(unsigned value)
-{
-    return (char)('0' + value + (in_range(value, 10, 15) & ('a' - '0' - 10)));
-}
-
 static unsigned value_of(unsigned digit)
 {
     return digit - '0' - (in_range(digit, 'a', 'f') & ('a' - '0' - 10));
@@ -83,14 +79,9 @@ void mctiny_write_client_key(char text[MCTINY_CLIENT_KEY_TEXT_BYTES],
                              const struct mctiny_client_key *key)
 {
     struct checked_seed checked;
-    const uint8_t *bytes = (const uint8_t *)&checked;
     add_check(&checked, key->seed);
     memcpy(text, HEADER, HEADER_LENGTH);
-    for (size_t i = 0; i < sizeof checked; i++) {
-        text[HEADER_LENGTH + 2 * i] = digit_of(bytes[i] >> 4);
-        text[HEADER_LENGTH + 2 * i + 1] = digit_of(bytes[i] & 15);
-    }
-    text[TEXT_LENGTH] = '\0';
+    mct_to_hex(text + HEADER_LENGTH, (const uint8_t *)&checked, sizeof checked);
     WIPE(checked);
     mct_wipe_stack();
 }

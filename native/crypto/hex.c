@@ -1,4 +1,4 @@
-#include "platform/hex.h"
+#include "crypto/hex.h"
 
 static char digit(unsigned nibble)
 {
