@@ -3,12 +3,15 @@
 // With --nodes the library's areas run on each pinned version of Node, in place of this one.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join, relative, resolve, sep } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildWithTests } from './build.mjs';
+import { buildFuzzers } from './fuzz.mjs';
 import { canUnpackTools, missingTools, provideTools } from './lib/debian.mjs';
-import { fail, ROOT, run, say } from './lib/shell.mjs';
+import { fail, ROOT, say } from './lib/shell.mjs';
 import { filesUnder } from './lib/stamps.mjs';
+import { runFiles } from './lib/test-files.mjs';
 import {
   canInstallSystemPackages,
   installNode,
@@ -19,6 +22,14 @@ import {
 
 /** These have commands of their own. */
 const OPTIONAL_AREAS = ['platforms', 'runtimes', 'soak', 'desktop'];
+
+/** Files spend half their time waiting for timers. Only a hang should reach a limit, even with cold caches. */
+const USUAL_RUN = {
+  atOnce: Math.min(3 * availableParallelism(), 16),
+  fileMinutes: 10,
+  totalMinutes: 45,
+};
+const LONG_RUN = { atOnce: 2, fileMinutes: 120, totalMinutes: 240 };
 
 /** What depends on the version of Node: its sockets, streams, HTTP and workers. */
 const LIBRARY_AREAS = [
@@ -144,21 +155,24 @@ process.on('exit', () => {
   if (runnable.length === 0 || (leftOut.length > 0 && process.env.CI)) process.exitCode = 1;
 });
 
-/** @type {(node: string, some: string[]) => void} */
-function testOn(node, some) {
-  if (some.length === 0) return;
-  say(`testing on Node ${run(node, ['--version']).trim()}`);
-  run(node, ['--test', '--test-concurrency=2', '--test-reporter=spec', ...some], { show: true });
+/** @param {string} file */
+function jobsFor(file) {
+  if (!values.nodes || !LIBRARY_AREAS.some((area) => isIn(file, area)))
+    return [{ file, node: process.execPath, label: '' }];
+  return NODE_VERSIONS.map((version) => ({
+    file,
+    node: installNode(version),
+    label: ` on Node ${version}`,
+  }));
 }
 
 if (runnable.length > 0) {
   provideTools(needsOf(TOOLS, runnable).flat());
   installSystemPackages(packagesFor(runnable));
   await buildWithTests();
-  const pinned = runnable.filter(
-    (file) => values.nodes && LIBRARY_AREAS.some((area) => isIn(file, area)),
-  );
-  const others = runnable.filter((file) => !pinned.includes(file));
-  testOn(process.execPath, others);
-  if (values.nodes) for (const version of NODE_VERSIONS) testOn(installNode(version), pinned);
+  if (runnable.some((file) => isIn(file, 'fuzz'))) await buildFuzzers();
+  const isLong = runnable.some((file) => OPTIONAL_AREAS.some((area) => isIn(file, area)));
+  const options = { ...(isLong ? LONG_RUN : USUAL_RUN), verbose: positionals.length > 0 };
+  say(`testing on Node ${process.version}`);
+  if (!(await runFiles(runnable.flatMap(jobsFor), options))) process.exitCode = 1;
 }

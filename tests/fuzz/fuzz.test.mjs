@@ -1,7 +1,7 @@
 // Each fuzzer runs its generated corpus once. `npm run fuzz` goes on to look for new inputs.
 import assert from 'node:assert/strict';
-import { before, describe, test } from 'node:test';
-import { buildFuzzers, fuzz, TARGETS } from '../../scripts/fuzz.mjs';
+import { describe, test } from 'node:test';
+import { fuzz, TARGETS } from '../../scripts/fuzz.mjs';
 import { temporaryFolder } from '../support/programs.mjs';
 
 // Three quarters of what the corpus alone reaches, so a harness that stops getting through shows.
@@ -16,7 +16,6 @@ const LEAST_EDGES = {
 };
 
 describe('under ASan and UBSan, no sample breaks an invariant of', { concurrency: 2 }, () => {
-  before(buildFuzzers);
   for (const target of TARGETS) {
     test(target, async (t) => {
       const { passed, executions, edges, log } = await fuzz(target, 0, temporaryFolder());

@@ -1,0 +1,105 @@
+// Runs test files, each in a process of its own, several at once and the slowest first.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { CACHE, ROOT, say } from './shell.mjs';
+
+/** How long each file took last time, in seconds. */
+const TIMES = join(CACHE, 'test-times.json');
+
+/** @typedef {{ file: string, node: string, label: string }} Job */
+
+/** @type {Set<import('node:child_process').ChildProcess>} */
+const running = new Set();
+
+/**
+ * Ends a file's process with all that it started.
+ * @param {import('node:child_process').ChildProcess} child
+ */
+function stop(child) {
+  try {
+    process.kill(-Number(child.pid), 'SIGKILL');
+  } catch {
+    child.kill('SIGKILL');
+  }
+}
+
+/**
+ * @param {Job} job
+ * @param {number} limitMs
+ */
+async function runFile({ file, node }, limitMs) {
+  const child = spawn(node, ['--test-reporter=spec', file], {
+    cwd: ROOT,
+    stdio: ['ignore', 'pipe', 'pipe'],
+    detached: process.platform !== 'win32',
+  });
+  running.add(child);
+  let [output, overdue] = ['', false];
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding('utf8').on('data', (text) => (output += String(text)));
+  const timer = setTimeout(() => {
+    overdue = true;
+    stop(child);
+    // A process that has left the group may still hold them.
+    child.stdout.destroy();
+    child.stderr.destroy();
+  }, limitMs);
+  const [status, signal] = await once(child, 'close');
+  clearTimeout(timer);
+  running.delete(child);
+
+  /** @param {string} name */
+  const count = (name) => Number(new RegExp(`ℹ ${name} (\\d+)`).exec(output)?.[1] ?? 0);
+  let fault = '';
+  if (overdue) fault = `was stopped after ${Math.round(limitMs / 1000)} s`;
+  else if (status !== 0) fault = `ended with ${String(status ?? signal)}`;
+  else if (count('tests') === 0) fault = 'ran no test';
+  const failed = Math.max(count('fail') + count('cancelled'), fault ? 1 : 0);
+  return { output, fault, failed, passed: count('pass'), skipped: count('skipped') };
+}
+
+/**
+ * Shows each file's own report if it fails, or if `verbose` is set. Resolves to whether all passed.
+ * @param {Job[]} jobs
+ * @param {{ atOnce: number, fileMinutes: number, totalMinutes: number, verbose: boolean }} options
+ */
+export async function runFiles(jobs, { atOnce, fileMinutes, totalMinutes, verbose }) {
+  process.on('exit', () => running.forEach(stop));
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130));
+
+  /** @type {Record<string, number>} */
+  const times = existsSync(TIMES) ? JSON.parse(readFileSync(TIMES, 'utf8')) : {};
+  /** @param {Job} job */
+  const nameOf = ({ file }) => relative(ROOT, file);
+  const queue = jobs.toSorted((a, b) => (times[nameOf(b)] ?? 0) - (times[nameOf(a)] ?? 0));
+  const deadline = performance.now() + totalMinutes * 60_000;
+  const totals = { passed: 0, failed: 0, skipped: 0 };
+  /** @type {string[]} */
+  const faults = [];
+
+  async function work() {
+    for (let job = queue.shift(); job; job = queue.shift()) {
+      const [name, began] = [nameOf(job) + job.label, performance.now()];
+      const result = await runFile(job, Math.min(fileMinutes * 60_000, deadline - began));
+      const seconds = (times[nameOf(job)] = Math.round((performance.now() - began) / 100) / 10);
+      console.log(`${result.fault ? '✖' : '✔'} ${name}: ${result.passed} passed in ${seconds} s`);
+      if (verbose || result.fault || result.skipped > 0) console.log(result.output);
+      if (result.fault) faults.push(`${name} ${result.fault}`);
+      totals.passed += result.passed;
+      totals.failed += result.failed;
+      totals.skipped += result.skipped;
+      if (performance.now() >= deadline && queue.length > 0)
+        faults.push(`${queue.splice(0).length} files did not start within ${totalMinutes} minutes`);
+    }
+  }
+  await Promise.all(Array.from({ length: atOnce }, work));
+
+  mkdirSync(CACHE, { recursive: true });
+  writeFileSync(`${TIMES}.${process.pid}`, JSON.stringify(times));
+  renameSync(`${TIMES}.${process.pid}`, TIMES);
+  faults.forEach(say);
+  console.log(`${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped`);
+  return faults.length === 0;
+}
