@@ -46,6 +46,9 @@ const LIBRARY_AREAS = [
   'tunnel',
 ];
 
+/** These install npm packages. The rest stay on this machine. */
+const INSTALLING_AREAS = ['package', 'tools', ...OPTIONAL_AREAS];
+
 /** These run real programs between hosts of their own. */
 const NEEDS_HOSTS = ['pg-socket', 'roaming', 'wireguard'].map((name) => `tunnel/${name}.test.mjs`);
 
@@ -157,10 +160,15 @@ process.on('exit', () => {
 
 /** @param {string} file */
 function jobsFor(file) {
+  // Node spends longer on reading extra certificates than on the rest of its start.
+  const env = INSTALLING_AREAS.some((area) => isIn(file, area))
+    ? {}
+    : { NODE_EXTRA_CA_CERTS: undefined };
   if (!values.nodes || !LIBRARY_AREAS.some((area) => isIn(file, area)))
-    return [{ file, node: process.execPath, label: '' }];
+    return [{ file, env, node: process.execPath, label: '' }];
   return NODE_VERSIONS.map((version) => ({
     file,
+    env,
     node: installNode(version),
     label: ` on Node ${version}`,
   }));

@@ -8,7 +8,7 @@ import { CACHE, ROOT, say } from './shell.mjs';
 /** How long each file took last time, in seconds. */
 const TIMES = join(CACHE, 'test-times.json');
 
-/** @typedef {{ file: string, node: string, label: string }} Job */
+/** @typedef {{ file: string, node: string, env: NodeJS.ProcessEnv, label: string }} Job */
 
 /** @type {Set<import('node:child_process').ChildProcess>} */
 const running = new Set();
@@ -29,9 +29,10 @@ function stop(child) {
  * @param {Job} job
  * @param {number} limitMs
  */
-async function runFile({ file, node }, limitMs) {
+async function runFile({ file, node, env }, limitMs) {
   const child = spawn(node, ['--test-reporter=spec', file], {
     cwd: ROOT,
+    env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
     detached: process.platform !== 'win32',
   });
