@@ -2,7 +2,6 @@
 import './node/surroundings.js';
 import { createApi } from './client/api.js';
 import type { Client, ClientOptions } from './client/types.js';
-import { keyFiles } from './node/key-files.js';
 import { nodePlatform } from './node/platform.js';
 import type { Mode, Step } from './shared/types.js';
 import type * as Types from './client/types.js';
@@ -36,7 +35,7 @@ export type {
   TransportName,
 } from './shared/types.js';
 
-const api = createApi(nodePlatform, keyFiles);
+const api = createApi(nodePlatform);
 
 /** Runs one exchange with a fresh one-time key, and resolves to the session. */
 export const connect: (

@@ -29,8 +29,6 @@ static const struct description {
     STATUS(REPLY_TOO_LARGE, "the server's request handler answered more than fits in one packet"),
     STATUS(OUTCOME_UNKNOWN, "the server ran the request, but its answer was lost"),
     STATUS(NOT_AUTHORIZED, "the server does not admit this client"),
-    STATUS(CLIENT_KEYS_UNSUPPORTED, "the server answers every step but those of a client key, so "
-                                    "it is older than mctiny 1.1.0"),
     STATUS(CLIENT_KEY_EMPTY, "it is empty, not a client key"),
     STATUS(CLIENT_KEY_IS_FINGERPRINT, "it is a fingerprint, not the secret client key"),
     STATUS(CLIENT_KEY_UNRECOGNIZED,
@@ -48,7 +46,8 @@ static const struct description {
 static const struct description *describe(enum mctiny_status status)
 {
     static const struct description unknown = {"UNKNOWN", "unknown error"};
-    return (size_t)status < sizeof STATUSES / sizeof STATUSES[0] ? &STATUSES[status] : &unknown;
+    bool known = (size_t)status < sizeof STATUSES / sizeof STATUSES[0] && STATUSES[status].name;
+    return known ? &STATUSES[status] : &unknown;
 }
 
 const char *mctiny_status_name(enum mctiny_status status)

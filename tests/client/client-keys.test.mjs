@@ -148,29 +148,31 @@ test('connect never goes on without a key that it was given', async () => {
     await assert.rejects(connect(server.url, { serverKey, ...options }), { code });
 });
 
-test('a server without the steps of a client key is named as too old, by both clients', async (t) => {
+test("neither client goes on without its key when that key's steps are dropped", async (t) => {
   const tags = new Set();
-  const old = await openProxy(t, server.port, {
+  const dropping = await openProxy(t, server.port, {
     admit: (packet) => {
       const tag = packet.toString('hex', packet.length - 2);
       tags.add(tag);
       return !['0083', '0084', 'fefd'].includes(tag);
     },
   });
-  await assert.rejects(connect(old.url, { serverKey, clientKey }), {
-    code: 'CLIENT_KEYS_UNSUPPORTED',
-    message: /older than mctiny 1\.1\.0\. Upgrade it/,
+  await assert.rejects(connect(dropping.url, { serverKey, clientKey, timeoutMs: 2000 }), {
+    code: 'TIMEOUT',
   });
+  assert.ok(tags.has('0083'));
   const args = [
     identity.publicKeyPath,
     '127.0.0.1',
-    String(old.port),
+    String(dropping.port),
     '--client-key',
     fileOf(text),
+    '--timeout',
+    '2',
   ];
   const { status, stderr } = await run(binary('mctiny-client'), args);
   assert.equal(status, 111);
-  assert.match(stderr, /older than mctiny 1\.1\.0/);
+  assert.match(stderr, /timed out/i);
   assert.ok(!tags.has('fefe') && !tags.has('feff'), 'no anonymous final step was sent');
 });
 

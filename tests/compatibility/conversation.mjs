@@ -1,25 +1,14 @@
 // One stream from its opening to its end, frame by frame. The client's frames follow from its
 // session, its seed and the server's frames, so every release must make the same ones.
 import {
-  consumeAcceptance,
   consumeChallenge,
-  consumeClaim,
-  consumeGrant,
   consumeOpening,
-  consumeRecord,
   Core,
-  createAcceptance,
   createChallenge,
-  createClaim,
-  createControlRecord,
-  createDataRecord,
-  createGrant,
-  createOpening,
-  createReattachment,
   createRefusal,
   readClientKey,
-  sessionResume,
-  streamTake,
+  SessionState,
+  StreamState,
 } from '../support/internals.mjs';
 import { seedFrom } from '../support/network.mjs';
 import { sealSaved } from '../support/saved-session.mjs';
@@ -46,20 +35,14 @@ export function resume(core, saved, { fingerprint, clientKey }) {
   const serverFingerprint = Buffer.from(fingerprint, 'hex');
   const seed = Buffer.from(clientKey.slice(-72, -8), 'hex');
   const older = saved[4] === 1 && { ...fields(Buffer.from(saved), VERSION_1), replayable: [0] };
-  const session = core.engine.allocate(core.sizes.session);
-  const dates = sessionResume(
-    core,
-    session,
-    older ? sealSaved(older, serverFingerprint, seed) : saved,
-    {
-      serverFingerprint,
-      clientKey: readClientKey(core, Buffer.from(clientKey)).struct,
-      seed: seedFrom('throwaway session'),
-      mode: 'hybrid',
-      routeCount: 1,
-      relayRoutes: 0,
-    },
-  );
+  const session = new SessionState(core);
+  const bytes = older ? sealSaved(older, serverFingerprint, seed) : saved;
+  const dates = session.resume(bytes, serverFingerprint, seedFrom('throwaway session'), {
+    clientKey: readClientKey(core, Buffer.from(clientKey)).struct,
+    mode: 'hybrid',
+    routeCount: 1,
+    relayRoutes: 0,
+  });
   if (!dates) throw new Error('the saved session is refused');
   return session;
 }
@@ -67,16 +50,16 @@ export function resume(core, saved, { fingerprint, clientKey }) {
 /** The records of either end. */
 function recordsOf(core, stream) {
   return {
-    control: (status, now = 0) => createControlRecord(core, stream, status, now),
+    control: (status, now = 0) => stream.createControlRecord(status, now),
     data(text, now = 0) {
       const frame = Buffer.alloc(core.sizes.recordOverhead + text.length);
-      createDataRecord(core, frame, stream, Buffer.from(text), now);
+      stream.createDataRecord(frame, Buffer.from(text), now);
       return frame;
     },
     read(frame) {
-      const content = consumeRecord(core, stream, frame);
+      const content = stream.consumeRecord(frame);
       if (typeof content === 'string') return content;
-      streamTake(core, stream, content.length);
+      stream.take(content.length);
       return Buffer.from(content).toString();
     },
   };
@@ -85,23 +68,23 @@ function recordsOf(core, stream) {
 /** Plays the client. `ask(turn, frame)` gives the server's frame. Returns what the client understood. */
 export function converse({ engine }, session, ask) {
   const core = Object.assign(new Core(engine), { seed: () => seedFrom('throwaway stream') });
-  const stream = engine.allocate(core.sizes.stream);
+  const stream = new StreamState(core);
   const { control, data, read } = recordsOf(core, stream);
 
-  const opening = createOpening(core, session);
+  const opening = Object.assign(new SessionState(core), { block: session.block }).createOpening();
   const acceptance = ask('opening', opening.frame);
-  const outcome = consumeAcceptance(core, stream, opening, acceptance, 0);
+  const outcome = stream.consumeAcceptance(opening, acceptance, 0);
   if (typeof outcome === 'string') throw new Error(`the acceptance gives ${outcome}`);
   const heard = [
     read(ask('first record', control('OK'))),
     read(ask('rekeying', data('a new key follows', A_MINUTE_LATER))),
   ];
-  const asked = ask('reattachment', createReattachment(core, stream));
+  const asked = ask('reattachment', stream.createReattachment());
   const challenge = consumeChallenge(core, asked);
-  const grant = ask('claim', createClaim(core, stream, challenge));
+  const grant = ask('claim', stream.createClaim(challenge));
   return [
     ...heard,
-    consumeGrant(core, stream, challenge, grant),
+    stream.consumeGrant(challenge, grant),
     read(ask('data', data('on another carrier', A_MINUTE_LATER))),
     read(ask('close', control('CLOSE', A_MINUTE_LATER))),
     read(ask('acknowledgement', control('OK', A_MINUTE_LATER))),
@@ -110,20 +93,20 @@ export function converse({ engine }, session, ask) {
 
 /** Today's server, as the `ask` of `converse`. */
 export function answering(core, ring) {
-  const stream = core.engine.allocate(core.sizes.stream);
+  const stream = new StreamState(core);
   const { control, data, read } = recordsOf(core, stream);
   const { frame: challengeFrame, challenge } = createChallenge(core);
   const turns = {
     opening(frame) {
       const offer = consumeOpening(core, frame, ring);
-      return createAcceptance(core, stream, offer, undefined, 0);
+      return stream.createAcceptance(offer, undefined, 0);
     },
     'first record': (frame) => data(`heard: ${read(frame)}`),
     rekeying: (frame) => data(`heard: ${read(frame)}`, A_MINUTE_LATER),
     reattachment: () => challengeFrame,
     claim(frame) {
-      consumeClaim(core, stream, challenge, frame);
-      return createGrant(core, stream, challenge);
+      stream.consumeClaim(challenge, frame);
+      return stream.createGrant(challenge);
     },
     data: (frame) => (read(frame), control('DRAINING', A_MINUTE_LATER)),
     close: (frame) => (read(frame), control('CLOSE', A_MINUTE_LATER)),

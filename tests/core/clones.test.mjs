@@ -1,14 +1,7 @@
 // Clones of a process, as from a snapshot, draw the same seeds from any generator that they hold.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import {
-  consumeAcceptance,
-  consumeOpening,
-  createAcceptance,
-  createDataRecord,
-  createOpening,
-  loadCore,
-} from '../support/internals.mjs';
+import { consumeOpening, loadCore, StreamState } from '../support/internals.mjs';
 import { ENGINES, MINUTE, seedFrom, World } from '../support/virtual.mjs';
 import { nonceOf } from '../support/specification.mjs';
 import { VirtualSession } from '../support/virtual-session.mjs';
@@ -19,7 +12,7 @@ const xor = ([one, other]) => one.map((byte, i) => byte ^ other[i]);
 for (const engine of ENGINES) {
   const world = await World.create(engine);
   const { core } = world;
-  const newStream = () => core.engine.allocate(core.sizes.stream);
+  const newStream = () => new StreamState(core);
 
   /** Each call gives the same session, in the same state. */
   function cloneOfSession() {
@@ -29,7 +22,7 @@ for (const engine of ENGINES) {
   }
 
   function firstRequest(text) {
-    const session = new VirtualSession(core, cloneOfSession());
+    const session = new VirtualSession(cloneOfSession());
     session.submit(text, () => {});
     return session.next(MINUTE).packet;
   }
@@ -43,14 +36,14 @@ for (const engine of ENGINES) {
 
   test(`${engine}: clones that make one opening encrypt their streams under different keys`, () => {
     const frames = TEXTS.map((text, i) => {
-      const opening = createOpening(core, cloneOfSession());
+      const opening = cloneOfSession().createOpening();
       const [client, server] = [newStream(), newStream()];
       core.seed = () => seedFrom(`server ${i}`);
       const offer = consumeOpening(core, opening.frame, world.responder.view());
-      const acceptance = createAcceptance(core, server, offer, undefined, 0);
-      consumeAcceptance(core, client, opening, acceptance, 0);
+      const acceptance = server.createAcceptance(offer, undefined, 0);
+      client.consumeAcceptance(opening, acceptance, 0);
       const frame = Buffer.alloc(core.sizes.recordOverhead + text.length);
-      assert.ok(createDataRecord(core, frame, client, text, 0));
+      assert.ok(client.createDataRecord(frame, text, 0));
       return frame;
     });
     assert.ok(!Buffer.from(xor(frames)).includes(xor(TEXTS)));

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { consumeOpening, generateClientKey, sessionSave } from '../support/internals.mjs';
+import { consumeOpening, generateClientKey } from '../support/internals.mjs';
 import { hash, open } from '../peer/secretbox.mjs';
 import { makeOpening } from '../stream/specification.mjs';
 import * as keySpec from '../support/client-key-specification.mjs';
@@ -218,14 +218,14 @@ test('a session that keeps making requests ends after 70 minutes', () => {
 
 function save(session) {
   const dates = { started: 0, lastAnswer: 0 };
-  const saved = Buffer.from(sessionSave(world.core, session, hash(world.publicFile), dates));
+  const saved = Buffer.from(session.save(hash(world.publicFile), dates));
   const { requestKey, requestTicket } = openSaved(saved, seedFrom('client key'));
   return { saved, key: requestKey, ticket: requestTicket };
 }
 
 /** One request from the core's own client. Gives what the network carried. */
 function carried(session, text) {
-  const client = new VirtualSession(world.core, session);
+  const client = new VirtualSession(session);
   client.submit(Buffer.from(text), () => {});
   world.pass(1000);
   const { packet } = client.next(world.serverMs);

@@ -1,7 +1,6 @@
 // A later exchange that starts from what an earlier one learnt. Times are virtual.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { clientRecallPath, clientRememberPath } from '../support/internals.mjs';
 import { VirtualClient, World } from '../support/virtual.mjs';
 
 const world = await World.create();
@@ -12,11 +11,11 @@ function exchange(path, remembered) {
   const receive = client.receive.bind(client);
   client.receive = (...reply) => {
     const accepted = receive(...reply);
-    if (remembered) clientRecallPath(world.core, client.block, remembered);
+    if (remembered) client.handshake.recallPath(remembered);
     return accepted;
   };
   const run = world.run(client, path);
-  const memory = clientRememberPath(world.core, client.block);
+  const memory = client.handshake.rememberPath();
   client.finish();
   const roundAt = (n) =>
     run.queries.filter(({ at }) => Math.floor((at - run.replies[0].at) / path.rtt) === n);

@@ -1,7 +1,6 @@
 // Requests on the virtual network. Times are virtual, so they are the same on every machine.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { sessionPing } from '../support/internals.mjs';
 import { Network, seededRandom, sendingMs } from '../support/network.mjs';
 import { MINUTE, World } from '../support/virtual.mjs';
 import {
@@ -17,7 +16,7 @@ const queueOf = (ms, mbps) => Math.round(ms / sendingMs(mbps));
 
 function openSession(path = LAN) {
   const { session, ms } = world.exchange(path);
-  return { session: new VirtualSession(world.core, session), network: new Network(path, ms) };
+  return { session: new VirtualSession(session), network: new Network(path, ms) };
 }
 
 for (const burst of [0, 16_000]) {
@@ -103,7 +102,7 @@ test('a lost ticket shows as silence within a second', () => {
 
 test('a ping reaches no handler and renews the ticket, but a replay of it does not', () => {
   const { session } = openSession();
-  const ping = () => (sessionPing(world.core, session.block), session.next(0).packet);
+  const ping = () => (session.state.ping(), session.next(0).packet);
   const first = ping();
   const answer = world.responder.respond(first);
   assert.ok(answer.length <= first.length && !answer.state);

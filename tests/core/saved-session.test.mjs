@@ -1,12 +1,7 @@
 // A saved session, against its specification.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import {
-  generateClientKey,
-  sessionKeyAndTicket,
-  sessionResume,
-  sessionSave,
-} from '../support/internals.mjs';
+import { generateClientKey, SessionState } from '../support/internals.mjs';
 import { openSaved, sealSaved } from '../support/saved-session.mjs';
 import { ENGINES, seedFrom, World } from '../support/virtual.mjs';
 
@@ -20,16 +15,14 @@ for (const engine of ENGINES) {
   const [alice, bob] = ['alice', 'bob'].map((name) => generateClientKey(core, seedFrom(name)));
 
   function resume(bytes, clientKey = NO_KEY) {
-    const session = core.engine.allocate(core.sizes.session);
-    const dates = sessionResume(core, session, bytes, {
-      serverFingerprint,
+    const session = new SessionState(core);
+    const dates = session.resume(bytes, serverFingerprint, seedFrom('resumed'), {
       clientKey,
-      seed: seedFrom('resumed'),
       mode: 'hybrid',
       routeCount: 1,
       relayRoutes: 0,
     });
-    const resumed = dates && { dates, ...sessionKeyAndTicket(core, session) };
+    const resumed = dates && { dates, ...session.keyAndTicket() };
     session.free();
     return resumed;
   }
@@ -37,7 +30,7 @@ for (const engine of ENGINES) {
   for (const clientKey of [undefined, alice]) {
     const seed = clientKey && Buffer.from(clientKey.struct.subarray(0, 32));
     const original = world.exchange({ clientKey });
-    const saved = Buffer.from(sessionSave(core, original.session, serverFingerprint, DATES));
+    const saved = Buffer.from(original.session.save(serverFingerprint, DATES));
     const contents = openSaved(saved, seed);
 
     describe(`on ${engine}, a session saved ${clientKey ? 'with' : 'without'} a client key`, () => {

@@ -13,16 +13,21 @@ const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
 test('every status of mctiny.h has a code, and an unknown one blames nothing else', async () => {
   const core = await loadCore();
   const [, body] = /^enum mctiny_status \{([^}]*)\}/m.exec(read('native/include/mctiny.h'));
-  const statuses = body.match(/^ +MCTINY_\w+/gm).map((name) => name.trim());
+  let next = 0;
+  const statuses = [...body.matchAll(/^ +(MCTINY_\w+)(?: = (\d+))?/gm)].map(([, name, given]) => {
+    next = Number(given ?? next);
+    return { name, value: next++ };
+  });
   assert.ok(statuses.length > 20);
-  const unmapped = statuses.filter((_, i) => i > 0 && core.error(i, '').code === 'INTERNAL');
-  assert.deepEqual(unmapped, [], 'add them to status.c and lib/src/engine/statuses.ts');
-  assert.equal(core.error(statuses.length, '').code, 'INTERNAL');
+  const isUnmapped = (value) => core.error(value, '').code === 'INTERNAL';
+  const unmapped = statuses.filter(({ value }) => value > 0 && isUnmapped(value));
+  assert.deepEqual(unmapped, [], 'add them to status.c and lib/src/engine/core.ts');
+  assert.ok([22, next].every(isUnmapped));
 });
 
-test('only the typed operations call the core by name', () => {
+test('only the engine's bindings call the core by name', () => {
   const callers = readdirSync(join(ROOT, 'lib/src'), { recursive: true })
-    .filter((path) => path.endsWith('.ts') && /core\.call\(/i.test(read('lib/src', path)))
+    .filter((path) => path.endsWith('.ts') && /core\.(call|check)\(/i.test(read('lib/src', path)))
     .map((path) => path.replaceAll('\\', '/'));
   assert.ok(callers.length > 0);
   assert.deepEqual(

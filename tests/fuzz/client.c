@@ -50,12 +50,6 @@ static bool is_over(void)
     return mctiny_client_ciphertext(ciphertext, client);
 }
 
-/* The one step that may be sent again after its answer, beside an Open that keeps getting lost. */
-static bool is_witness(uint32_t number)
-{
-    return number == FIRST_MLKEM_KEY_NUMBER && run.sent[OPEN_NUMBER];
-}
-
 static bool send_query(void)
 {
     struct mctiny_datagram query;
@@ -67,7 +61,7 @@ static bool send_query(void)
         return false;
     }
     uint32_t number = event.step;
-    CHECK(number < mct_step_count(run.plan) && (!run.answered[number] || is_witness(number)));
+    CHECK(number < mct_step_count(run.plan) && !run.answered[number]);
     CHECK(query.length == honest()->queries[number].length);
     CHECK(run.forged || memcmp(query.bytes, honest()->queries[number].bytes, query.length) == 0);
     CHECK(query.routes != 0 && query.routes < 1 << ROUTES);
@@ -89,7 +83,7 @@ static bool receive(const struct packet *reply, uint32_t route)
     uint8_t *bytes = exact_copy(reply->bytes, reply->length);
     bool accepted = mctiny_client_receive(&event, client, bytes, reply->length, route, run.now);
     free(bytes);
-    if (accepted && !is_witness(event.step)) {
+    if (accepted) {
         run.answered[event.step] = true;
         run.answered_count++;
     }
@@ -101,7 +95,7 @@ static bool receive_authentic(const struct packet *reply, uint32_t number, uint3
     bool awaited = run.sent[number] && !run.answered[number] && !is_over();
     bool accepted = receive(reply, route);
     /* A forged Open reply could not be accepted, so U is the honest one whenever it is known. */
-    CHECK(accepted == awaited || (is_witness(number) && is_over()));
+    CHECK(accepted == awaited);
     return accepted;
 }
 

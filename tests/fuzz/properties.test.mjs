@@ -1,18 +1,7 @@
 // What holds of a client and of a session in any weather. SEEDS=1000 tries more than CI does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import {
-  clientReceiveReplies,
-  clientSetPublicKey,
-  clientStart,
-  clientStats,
-  LoadedKey,
-  MODES,
-  sessionCancel,
-  sessionNextQueries,
-  sessionReceive,
-  sessionSubmit,
-} from '../support/internals.mjs';
+import { Handshake, LoadedKey, MODES } from '../support/internals.mjs';
 import { seedFrom, VirtualClient, World } from '../support/virtual.mjs';
 import { Weather } from './weather.mjs';
 
@@ -53,17 +42,18 @@ class WatchedClient extends VirtualClient {
   constructor({ seed, mode, routes, streams }) {
     super(world, { mode });
     this.streams = streams;
-    clientStart(core, this.block, {
-      serverKey: LoadedKey.structOf(world.serverKey),
-      seed: seedFrom(`client ${seed}`),
-      mode,
-      routeCount: routes,
-      relayRoutes: streams,
-    });
+    this.handshake.free();
+    const options = { mode, routeCount: routes, relayRoutes: streams };
+    this.handshake = new Handshake(
+      core,
+      LoadedKey.structOf(world.serverKey),
+      seedFrom(`client ${seed}`),
+      options,
+    );
   }
 
   setKey() {
-    clientSetPublicKey(core, this.block, this.key.publicKey);
+    this.handshake.setPublicKey(this.key.publicKey);
     this.#hasKey = true;
   }
 
@@ -82,7 +72,7 @@ class WatchedClient extends VirtualClient {
 
   /** Lost steps go before new ones, so when a new block leaves, all unanswered are in flight. */
   #checkWindow() {
-    const { route } = clientStats(core, this.block);
+    const { route } = this.handshake.stats;
     const window =
       (this.streams >> route) & 1 ? STREAM_WINDOW : FIRST_WINDOW + 2 * this.#answeredBlocks;
     assert.ok(this.#sent.size - this.#answered.size <= window, 'the window is exceeded');
@@ -90,7 +80,7 @@ class WatchedClient extends VirtualClient {
 
   receive(packet, now, route) {
     const arrival = { datagram: packet, route, now: now * 1000 };
-    const [accepted] = clientReceiveReplies(core, this.block, [arrival]);
+    const [accepted] = this.handshake.receive([arrival]);
     if (!accepted) return;
     const { step } = accepted;
     assert.ok(this.#sent.has(step) && !this.#answered.has(step), 'only a first reply counts');
@@ -134,18 +124,18 @@ class WatchedSession {
   }
 
   cancel(slot) {
-    sessionCancel(core, this.session, slot);
+    this.session.cancel(slot);
     this.#settled += this.#inFlight.delete(slot);
   }
 
   next(now) {
     while (this.#waiting.length > 0 && this.#inFlight.size < core.sizes.requests) {
       const payload = this.#waiting.shift();
-      const { status, slot } = sessionSubmit(core, this.session, payload);
-      assert.ok(status === 0 && !this.#inFlight.has(slot));
+      const slot = this.session.submit(payload);
+      assert.ok(!this.#inFlight.has(slot));
       this.#inFlight.set(slot, payload);
     }
-    const { queries, deadline } = sessionNextQueries(core, this.session, now * 1000, 1);
+    const { queries, deadline } = this.session.nextQueries(now * 1000, 1);
     if (queries.length === 0) return deadline / 1000;
     const [packet, routes] = [Buffer.from(queries[0].datagram), queries[0].routes];
     const nonce = packet.toString('hex', packet.length - 24);
@@ -155,13 +145,12 @@ class WatchedSession {
   }
 
   receive(packet, now, route) {
-    const reply = core.buffer('payload');
-    const answered = sessionReceive(core, reply, this.session, packet, route, now * 1000);
+    const answered = this.session.receive(packet, route, now * 1000);
     // The answer to a ping has no slot.
     if (answered?.slot === undefined) return;
-    const { slot, status, length } = answered;
+    const { slot, status, payload } = answered;
     assert.equal(status, 0);
-    assert.deepEqual(reply.subarray(0, length), this.#inFlight.get(slot), 'it is the right reply');
+    assert.deepEqual(payload, this.#inFlight.get(slot), 'it is the right reply');
     this.#settled += this.#inFlight.delete(slot);
   }
 

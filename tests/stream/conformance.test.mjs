@@ -6,14 +6,7 @@ import { connect as connectTcp } from 'node:net';
 import { join } from 'node:path';
 import { getDefaultHighWaterMark } from 'node:stream';
 import { describe, test } from 'node:test';
-import {
-  consumeAcceptance,
-  createClaim,
-  createControlRecord,
-  createDataRecord,
-  createOpening,
-  createReattachment,
-} from '../support/internals.mjs';
+import { StreamState } from '../support/internals.mjs';
 import { ROOT } from '../support/programs.mjs';
 import { concat, labelled, ratchet } from '../support/specification.mjs';
 import { ENGINES, World } from '../support/virtual.mjs';
@@ -65,19 +58,19 @@ for (const engine of ENGINES) {
     const { core } = world;
     const { session } = world.exchange();
     core.seed = () => Uint8Array.from(seed);
-    const ours = createOpening(core, session);
+    const ours = session.createOpening();
     assert.ok(opening.equals(ours.frame));
-    const stream = core.engine.allocate(core.sizes.stream);
-    assert.equal(typeof consumeAcceptance(core, stream, ours, acceptance, 0), 'object');
+    const stream = new StreamState(core);
+    assert.equal(typeof stream.consumeAcceptance(ours, acceptance, 0), 'object');
     const room = Buffer.alloc(21 + 5);
     const made = {
-      firstRecord: createControlRecord(core, stream, 'OK', 59_999_999),
-      dataRecord: createDataRecord(core, room, stream, Buffer.from('hello'), 60_000_000) && room,
-      closeRecord: createControlRecord(core, stream, 'CLOSE', 119_999_999),
-      claim: createClaim(core, stream, challenge),
+      firstRecord: stream.createControlRecord('OK', 59_999_999),
+      dataRecord: stream.createDataRecord(room, Buffer.from('hello'), 60_000_000) && room,
+      closeRecord: stream.createControlRecord('CLOSE', 119_999_999),
+      claim: stream.createClaim(challenge),
     };
     assert.deepEqual(inHex(made), inHex(records));
-    assert.ok(frame(FRAME.reattachment, [1], id).equals(createReattachment(core, stream)));
+    assert.ok(frame(FRAME.reattachment, [1], id).equals(stream.createReattachment()));
   });
 }
 

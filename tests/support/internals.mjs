@@ -2,53 +2,22 @@
 export { serveDemoPage } from '../../dist/node/cli/demo-page.js';
 export { LoadedKey } from '../../dist/node/client/server-key.js';
 export { Core, MODES } from '../../dist/node/engine/core.js';
-export {
-  clientCiphertext,
-  clientFinish,
-  clientNextQueries,
-  clientRecallPath,
-  clientReceiveReplies,
-  clientRememberPath,
-  clientSetPublicKey,
-  clientStart,
-  clientStats,
-  clientUseKey,
-} from '../../dist/node/engine/operations/client.js';
+export { Handshake } from '../../dist/node/engine/handshake.js';
 export {
   decapsulate,
   generateClientKey,
   generateKeyPair,
   readClientKey,
   writeClientKey,
-} from '../../dist/node/engine/operations/keys.js';
+} from '../../dist/node/engine/keys.js';
+export { SessionState } from '../../dist/node/engine/session.js';
 export {
-  sessionCancel,
-  sessionKeyAndTicket,
-  sessionNextQueries,
-  sessionPing,
-  sessionReceive,
-  sessionResume,
-  sessionSave,
-  sessionSubmit,
-} from '../../dist/node/engine/operations/session.js';
-export {
-  consumeAcceptance,
   consumeChallenge,
-  consumeClaim,
-  consumeGrant,
   consumeOpening,
-  consumeRecord,
-  createAcceptance,
   createChallenge,
-  createClaim,
-  createControlRecord,
-  createDataRecord,
-  createGrant,
-  createOpening,
-  createReattachment,
   createRefusal,
-  streamTake,
-} from '../../dist/node/engine/operations/stream.js';
+  StreamState,
+} from '../../dist/node/engine/stream.js';
 export { Peer } from '../../dist/node/engine/peer.js';
 export { REFUSALS, Service } from '../../dist/node/engine/service.js';
 export { StateDirectory } from '../../dist/node/engine/state-directory.js';

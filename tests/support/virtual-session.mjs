@@ -1,5 +1,4 @@
 // A session's requests over the virtual network.
-import { sessionNextQueries, sessionReceive, sessionSubmit } from './internals.mjs';
 import { Network } from './network.mjs';
 
 export class VirtualSession {
@@ -8,19 +7,17 @@ export class VirtualSession {
   silent = false;
   #onReply = new Map();
 
-  constructor(core, block) {
-    Object.assign(this, { core, block, buffer: core.buffer('datagram') });
+  constructor(state) {
+    this.state = state;
   }
 
   submit(payload, onReply) {
-    const { status, slot } = sessionSubmit(this.core, this.block, payload);
-    if (status) throw this.core.error(status, 'session_submit');
-    this.#onReply.set(slot, onReply);
+    this.#onReply.set(this.state.submit(payload), onReply);
   }
 
   /** The next query, or the deadline in ms. */
   next(now) {
-    const due = sessionNextQueries(this.core, this.block, Math.round(now * 1000), 1);
+    const due = this.state.nextQueries(Math.round(now * 1000), 1);
     const [query] = due.queries;
     if (!query) return due.deadline / 1000;
     this.silent = query.silent;
@@ -28,10 +25,9 @@ export class VirtualSession {
   }
 
   receive(packet, now, route = 0) {
-    const { core, buffer, block } = this;
-    const reply = sessionReceive(core, buffer, block, packet, route, Math.round(now * 1000));
+    const reply = this.state.receive(packet, route, Math.round(now * 1000));
     if (reply === 'ping') this.pings++;
-    else if (reply) this.#onReply.get(reply.slot)(Buffer.from(buffer.subarray(0, reply.length)));
+    else if (reply) this.#onReply.get(reply.slot)(Buffer.from(reply.payload));
     return Boolean(reply);
   }
 }
@@ -69,7 +65,7 @@ export function numbered(serial) {
 /** An exchange over `path`, and then `count` requests of 1 kB, from `loops` callers at once. */
 export function requestLoops(world, path, { count, loops = 64, handlerMs }) {
   const exchange = world.exchange({ limitMs: Infinity, ...path });
-  const session = new VirtualSession(world.core, exchange.session);
+  const session = new VirtualSession(exchange.session);
   const network = new Network(path, exchange.ms);
   const { serve, runs } = virtualService(world, network, handlerMs);
   const waits = [];

@@ -2,20 +2,16 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
-  clientCiphertext,
-  clientFinish,
-  clientNextQueries,
-  clientReceiveReplies,
-  clientSetPublicKey,
-  clientStart,
-  clientStats,
-  clientUseKey,
   Core,
   decapsulate,
   generateKeyPair,
+  Handshake,
   loadCore,
   LoadedKey,
-  sessionKeyAndTicket,
+  makeIdentity,
+  openTicket,
+  Responder,
+  rotateKeys,
   StateDirectory,
 } from './internals.mjs';
 import { Network, seededRandom, seedFrom } from './network.mjs';
@@ -38,28 +34,24 @@ export class VirtualClient {
     { mode, seed = 0, routes = 1, streams = 0, key = world.oneTimeKey, clientKey },
   ) {
     const { core } = world;
-    Object.assign(this, { core, key, block: core.engine.allocate(core.sizes.client) });
-    const { status } = clientStart(core, this.block, {
-      serverKey: LoadedKey.structOf(world.serverKey),
-      seed: seedFrom(`client ${seed}`),
-      mode,
-      routeCount: routes,
-      relayRoutes: streams,
-    });
-    if (status) throw core.error(status, 'client_start');
-    const used = clientKey && clientUseKey(core, this.block, clientKey.struct);
-    if (used?.status) throw core.error(used.status, 'client_use_key');
-    clientSetPublicKey(core, this.block, key.publicKey);
+    const handshake = new Handshake(
+      core,
+      LoadedKey.structOf(world.serverKey),
+      seedFrom(`client ${seed}`),
+      {
+        mode,
+        clientKey: clientKey?.struct,
+        routeCount: routes,
+        relayRoutes: streams,
+      },
+    );
+    handshake.setPublicKey(key.publicKey);
+    Object.assign(this, { core, key, handshake });
   }
 
   /** The next query, or the deadline in ms. */
   next(now) {
-    const { queries, deadline } = clientNextQueries(
-      this.core,
-      this.block,
-      Math.round(now * 1000),
-      1,
-    );
+    const { queries, deadline } = this.handshake.nextQueries(Math.round(now * 1000), 1);
     if (queries.length === 0) return deadline / 1000;
     const [{ datagram, ...rest }] = queries;
     return { packet: Buffer.from(datagram.buffer), ...rest };
@@ -67,32 +59,28 @@ export class VirtualClient {
 
   receive(packet, now, route = 0) {
     const arrival = { datagram: packet, route, now: Math.round(now * 1000) };
-    return clientReceiveReplies(this.core, this.block, [arrival]).length > 0;
+    return this.handshake.receive([arrival]).length > 0;
   }
 
   get ciphertext() {
-    const ciphertext = this.core.buffer('ciphertext');
-    return clientCiphertext(this.core, ciphertext, this.block).complete ? ciphertext : undefined;
+    return this.handshake.ciphertext;
   }
 
   get stats() {
-    const { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions } = clientStats(
-      this.core,
-      this.block,
-    );
-    return { packetsSent, packetsReceived, bytesSent, bytesReceived, retransmissions };
+    return this.handshake.stats.traffic;
   }
 
   /** Throws the core's error if it refuses to finish. */
   finish() {
     const { core } = this;
-    const session = core.engine.allocate(core.sizes.session);
     const ciphertext = this.ciphertext ?? core.buffer('ciphertext');
     const mcelieceKey = core.run(decapsulate(core, ciphertext, this.key.secretKey));
-    const { status } = clientFinish(core, session, this.block, mcelieceKey);
-    this.block.free();
-    if (status) throw core.error(status, 'client_finish');
-    return { ...sessionKeyAndTicket(core, session), mcelieceKey, session };
+    try {
+      const session = this.handshake.finish(mcelieceKey, 'the server');
+      return { ...session.keyAndTicket(), mcelieceKey, session };
+    } finally {
+      this.handshake.free();
+    }
   }
 }
 

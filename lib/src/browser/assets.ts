@@ -2,9 +2,9 @@
 import { compileModules, type WasmModules } from '../engine/wasm.js';
 import { McTinyError } from '../shared/errors.js';
 import { Rpc } from '../shared/rpc.js';
-import { loadError } from './load-error.js';
-import { type PageMethods, portOf, type WorkerMethods } from './messages.js';
-import { createWorker } from './worker-script.js';
+import { Deadline } from '../shared/waiting.js';
+import { loadError, portOf } from './loading.js';
+import type { WorkerMethods } from './worker.js';
 
 /**
  * Next.js gives a path with no origin. Before version 8, Vite's development server moves this
@@ -45,7 +45,7 @@ async function fetchWasm<T>(url: URL, compile: (file: ArrayBuffer) => Promise<T>
 }
 
 /** It downloads its script while `modules` are still on their way. */
-export function startWorker(modules: Promise<WasmModules>, page?: PageMethods): Rpc<WorkerMethods> {
+export function startWorker(modules: Promise<WasmModules>): Rpc<WorkerMethods> {
   const url = workerUrl();
   let worker: Worker;
   try {
@@ -53,7 +53,7 @@ export function startWorker(modules: Promise<WasmModules>, page?: PageMethods): 
   } catch (cause) {
     throw loadError(`the worker ${url.href}`, cause);
   }
-  const rpc = new Rpc<WorkerMethods>(portOf(worker), page);
+  const rpc = new Rpc<WorkerMethods>(portOf(worker));
   const fail = (cause: unknown): void => {
     rpc.fail(cause instanceof McTinyError ? cause : loadError(`the worker ${url.href}`, cause));
     worker.terminate();
@@ -65,12 +65,43 @@ export function startWorker(modules: Promise<WasmModules>, page?: PageMethods): 
         'It is missing, is not JavaScript, or is blocked by the Content Security Policy.',
     );
   });
-  const timer = setTimeout(fail, LOAD_TIMEOUT_MS, 'It did not start.');
+  const deadline = new Deadline(LOAD_TIMEOUT_MS, fail.bind(undefined, 'It did not start.'));
   void modules
     .then((compiled) => rpc.call('load', compiled))
     .catch(fail)
-    .finally(() => {
-      clearTimeout(timer);
-    });
+    .finally(deadline.cancel.bind(deadline));
   return rpc;
+}
+
+// The worker's script also starts from another origin, and where Trusted Types are required.
+interface Policy {
+  createScriptURL(unused: string): string;
+}
+
+let script: string | undefined;
+
+/** A worker must begin on the page's origin, but may then import from any that allows it. */
+function onOwnOrigin(url: URL): string {
+  if (url.origin === new URL(location.href).origin) return url.href;
+  const source = `import ${JSON.stringify(url.href)};`;
+  return URL.createObjectURL(new Blob([source], { type: 'text/javascript' }));
+}
+
+/** The policy vouches for this one URL, and nobody else gets it. */
+function trusted(href: string): string {
+  const { trustedTypes } = globalThis as {
+    trustedTypes?: { createPolicy(name: string, rules: Policy): Policy };
+  };
+  try {
+    const policy = trustedTypes?.createPolicy('mctiny', { createScriptURL: () => href });
+    return policy?.createScriptURL('') ?? href;
+  } catch {
+    // The page lists its policies without ours. It may have a default one, or not require any.
+    return href;
+  }
+}
+
+function createWorker(url: URL): Worker {
+  script ??= trusted(onOwnOrigin(url));
+  return new Worker(/* turbopackIgnore: true */ script, { type: 'module', name: 'mctiny' });
 }

@@ -1,6 +1,5 @@
 // `mctiny` in browsers and their workers. ../index.ts has the types and their documentation.
 import { createApi } from '../client/api.js';
-import { keyCache } from './key-cache.js';
 import { browserPlatform } from './platform.js';
 
 export { McTinyError } from '../shared/errors.js';
@@ -13,4 +12,4 @@ export const {
   loadClientKey,
   describeSteps,
   KeyPool,
-} = createApi(browserPlatform, keyCache);
+} = createApi(browserPlatform);

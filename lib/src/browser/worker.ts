@@ -1,139 +1,47 @@
-// One script serves both of a page's workers: one makes keys, the other runs exchanges and sessions.
-import { type Requester, runExchange } from '../client/exchange.js';
-import type { OneTimeKey } from '../client/one-time-key.js';
-import type { Plan } from '../client/plan.js';
-import { runResumption } from '../client/resumption.js';
-import { Core } from '../engine/core.js';
-import { WasmEngine } from '../engine/wasm.js';
-import { copyOf, wipe } from '../shared/bytes.js';
-import { invalidArgument, McTinyError } from '../shared/errors.js';
+// A page's worker. It makes one-time keys, whose secret halves and seeds never leave it.
+import { generateOneTimeKey, type OneTimeKey } from '../client/one-time-keys.js';
+import type { Core } from '../engine/core.js';
+import type { WasmModules } from '../engine/wasm.js';
+import type { Bytes } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
 import { Rpc } from '../shared/rpc.js';
-import { RelayRoute } from '../transport/relay-route.js';
-import { isRelay, nameOf, type OpenRoutes } from '../transport/route.js';
-import { keyMethods } from './kept-keys.js';
-import { loadError } from './load-error.js';
-import { type PageMethods, portOf, type WorkerMethods } from './messages.js';
-import { relayOptionsOf } from './relay-options.js';
+import { sleep } from '../shared/waiting.js';
+import { instantiateCore, portOf } from './loading.js';
 
-const operations = new Map<number, AbortController>();
-const sessions = new Map<number, Requester>();
+export interface WorkerMethods {
+  load(modules: WasmModules): Promise<void>;
+  makeKey(id: number): Promise<Pick<OneTimeKey, 'publicKey' | 'keygenMs'>>;
+  decapsulate(id: number, ciphertext: Bytes): Promise<Bytes>;
+  wipeKey(id: number): void;
+  /** A worker's timers are punctual even when its page is hidden. */
+  sleep(ms: number): Promise<unknown>;
+}
+
+const keys = new Map<number, OneTimeKey>();
 let adopt: (core: Promise<Core>) => void;
 /** Calls may come before `load`. */
 const loading = new Promise<Core>((resolve) => (adopt = resolve));
 
-async function abortable<T>(id: number, run: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const controller = new AbortController();
-  operations.set(id, controller);
-  try {
-    return await run(controller.signal);
-  } finally {
-    operations.delete(id);
-  }
-}
-
-function openSession(sessionId: number): Requester {
-  const session = sessions.get(sessionId);
-  if (!session) throw new McTinyError('CLOSED', 'The session is closed.');
-  return session;
-}
-
-function relayRoutes(plan: Plan): OpenRoutes {
-  const options = relayOptionsOf(plan);
-  return (address, listener, signal) =>
-    isRelay(address)
-      ? RelayRoute.open(address, options, listener, signal)
-      : Promise.reject(
-          invalidArgument(`A browser cannot reach ${nameOf(address)}. Give the URL of a relay.`),
-        );
-}
-
-/** The secret half is in the other worker, and the page has it wiped. */
-async function oneTimeKeyOf(id: number): Promise<OneTimeKey> {
-  return {
-    ...(await page.call('publicKeyOf', id)),
-    decapsulate: (ciphertext) => page.call('decapsulateFor', id, copyOf(ciphertext)),
-    wipe: () => undefined,
-  };
-}
-
 const methods: WorkerMethods = {
-  ...keyMethods(() => loading),
-
   async load(modules) {
-    adopt(
-      WasmEngine.instantiate(modules).then(
-        (engine) => new Core(engine),
-        (cause: unknown) =>
-          Promise.reject(loadError(`WebAssembly in the worker ${location.href}`, cause)),
-      ),
-    );
+    adopt(instantiateCore(modules, `WebAssembly in the worker ${location.href}`));
     await loading;
   },
-
-  establish: (id, plan, serverKey, reportProgress) =>
-    abortable(id, async (signal) => {
-      const { outcome, requester } = await runExchange(
-        await loading,
-        {
-          plan,
-          serverKey,
-          signal,
-          oneTimeKey: oneTimeKeyOf(id),
-          onProgress: reportProgress
-            ? (progress) => {
-                page.notify('progress', id, progress);
-              }
-            : undefined,
-        },
-        relayRoutes(plan),
-      );
-      sessions.set(id, requester);
-      return outcome;
-    }),
-
-  request: (id, sessionId, payload, terms) =>
-    abortable(id, (signal) => {
-      const session = sessions.get(sessionId);
-      if (session) return session.request(payload, terms, signal);
-      wipe(payload);
-      throw new McTinyError('CLOSED', 'The session is closed.');
-    }),
-
-  createOpening: async (sessionId) => openSession(sessionId).createOpening(),
-
-  async resume(id, inputs) {
-    const resumed = runResumption(await loading, inputs, relayRoutes(inputs.plan));
-    if (!resumed) return undefined;
-    const { requester, ...rest } = resumed;
-    sessions.set(id, requester);
-    return rest;
+  async makeKey(id) {
+    const key = await generateOneTimeKey(await loading);
+    keys.set(id, key);
+    return { publicKey: key.publicKey, keygenMs: key.keygenMs };
   },
-
-  ping(sessionId) {
-    sessions.get(sessionId)?.ping();
+  decapsulate(id, ciphertext) {
+    const key = keys.get(id);
+    if (!key) throw new McTinyError('CLOSED', 'The one-time key was wiped.');
+    return key.decapsulate(ciphertext);
   },
-
-  abandon(sessionId) {
-    sessions.get(sessionId)?.abandon();
+  wipeKey(id) {
+    keys.get(id)?.wipe();
+    keys.delete(id);
   },
-
-  changeOfSilence: async (sessionId, known) => sessions.get(sessionId)?.changeOfSilence(known),
-
-  save: async (sessionId, ...about) => openSession(sessionId).save(...about),
-
-  renewAfterOpening(sessionId, renewal) {
-    sessions.get(sessionId)?.renewAfterOpening(renewal);
-    wipe(renewal);
-  },
-
-  abort(id) {
-    operations.get(id)?.abort();
-  },
-
-  close(sessionId) {
-    sessions.get(sessionId)?.close();
-    sessions.delete(sessionId);
-  },
+  sleep,
 };
 
-const page = new Rpc<PageMethods>(portOf(self as unknown as Worker), methods);
+new Rpc(portOf(self as unknown as Worker), methods);

@@ -3,7 +3,7 @@
 import { readSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { Core } from '../engine/core.js';
-import { resetAtClose } from '../engine/operations/tcp.js';
+import { resetAtClose } from '../engine/sockets.js';
 import type { StreamSocket } from '../stream/types.js';
 
 /** How long the bytes that came before a reset may wait for a reader that has stalled. */

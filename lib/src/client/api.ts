@@ -1,12 +1,15 @@
 // The package's main entry, built once for Node and once for browsers.
+import { listSteps } from '../engine/handshake.js';
+import { readOptions } from '../shared/options.js';
 import type { Mode, Step } from '../shared/types.js';
-import { OpenClient } from './client.js';
 import { newClientKey, readClientKeyFrom } from './client-key.js';
-import { connectOn, type Platform } from './connect.js';
-import { Pool } from './key-pool.js';
-import { connectOptions, keyPoolOptions, serverKeyOptions } from './option-names.js';
-import { type KeyStore, loadKey } from './server-key.js';
-import { describeStepsOn } from './steps.js';
+import { connect } from './connect.js';
+import { OneTimeKeyPool } from './one-time-keys.js';
+import type { Platform } from './platform.js';
+import { PublicClient } from './public-client.js';
+import { PublicSession } from './public-session.js';
+import { loadKey } from './server-key.js';
+import { connectSettings, KEY_POOL_OPTIONS, SERVER_KEY_OPTIONS, stepSettings } from './settings.js';
 import type {
   Address,
   Client,
@@ -32,22 +35,27 @@ export interface Api {
   KeyPool: new (options?: KeyPoolOptions) => KeyPool;
 }
 
-export function createApi(platform: Platform, keyStore: KeyStore): Api {
+export function createApi(platform: Platform): Api {
+  const { keyStore } = platform;
   return {
-    connect: async (address, options?: ConnectOptions) =>
-      connectOn(platform, address, options && connectOptions(options)),
-    createClient: (address, options) => new OpenClient(platform, keyStore, address, options),
+    connect: async (address, options) =>
+      new PublicSession(await connect(platform, connectSettings(address, options))),
+    createClient: (address, options) => new PublicClient(platform, address, options),
     async loadServerKey(source, options) {
+      const settings = readOptions(SERVER_KEY_OPTIONS, options);
       platform.expectExchange?.();
-      return loadKey(platform.loadCore(), keyStore, source, serverKeyOptions(options));
+      return loadKey(platform.loadCore(), keyStore, source, settings);
     },
     generateClientKey: async () => newClientKey(await platform.loadCore()),
     loadClientKey: async (source) => readClientKeyFrom(await platform.loadCore(), keyStore, source),
     describeSteps: async (mode, options) =>
-      describeStepsOn(await platform.loadCore(), mode, options),
-    KeyPool: class KeyPool extends Pool {
+      listSteps(await platform.loadCore(), ...stepSettings(mode, options)),
+    KeyPool: class KeyPool extends OneTimeKeyPool {
       constructor(options?: KeyPoolOptions) {
-        super(platform, keyPoolOptions(options));
+        const { size, engine } = readOptions(KEY_POOL_OPTIONS, options);
+        super(size, async (...order) =>
+          platform.orderKey(await platform.loadCore(engine), ...order),
+        );
       }
     },
   };

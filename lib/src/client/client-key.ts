@@ -1,9 +1,8 @@
 import type { Core } from '../engine/core.js';
-import { generateClientKey, readClientKey, writeClientKey } from '../engine/operations/keys.js';
-import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
-import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { generateClientKey, readClientKey, writeClientKey } from '../engine/keys.js';
+import { type Bytes, wipe } from '../shared/bytes.js';
+import { hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { isUrl } from '../shared/kinds.js';
-import type { Mode } from '../shared/types.js';
 import { bytesOf, type KeyStore } from './server-key.js';
 import type { ClientKey } from './types.js';
 
@@ -25,9 +24,9 @@ export class SecretClientKey implements ClientKey {
     this.#struct = struct;
   }
 
-  /** A copy of the `struct mctiny_client_key`, to be wiped. Static, to keep it off the public type. */
-  static copyStruct(key: SecretClientKey): Bytes {
-    return copyOf(key.#openStruct());
+  /** Lends the `struct mctiny_client_key`. Static, to keep it off the public type. */
+  static structOf(key: SecretClientKey): Bytes {
+    return key.#openStruct();
   }
 
   toText(): string {
@@ -49,15 +48,9 @@ export class SecretClientKey implements ClientKey {
   }
 }
 
-export function clientKeyArgument(value: unknown, mode: Mode): SecretClientKey | undefined {
-  if (value === undefined) return undefined;
-  if (!(value instanceof SecretClientKey)) {
-    throw invalidArgument(
-      'clientKey must be the result of loadClientKey() or generateClientKey().',
-    );
-  }
-  if (mode !== 'hybrid') throw invalidArgument("A clientKey needs mode: 'hybrid'.");
-  return value;
+export function secretClientKey(value: unknown): SecretClientKey {
+  if (value instanceof SecretClientKey) return value;
+  throw invalidArgument('clientKey must be the result of loadClientKey() or generateClientKey().');
 }
 
 export function newClientKey(core: Core): ClientKey {
@@ -95,8 +88,7 @@ export async function readClientKeyFrom(
   } catch (asText) {
     if (typeof source !== 'string' || source.trim() === '' || !store.readFile) throw asText;
     return readFile(core, store, store.locate(source)).catch((asFile: unknown) => {
-      const isUnreadable = asFile instanceof McTinyError && asFile.code === 'KEY_UNREADABLE';
-      if (!isUnreadable || !MAY_BE_SECRET.test(source)) throw asFile;
+      if (!hasCode(asFile, 'KEY_UNREADABLE') || !MAY_BE_SECRET.test(source)) throw asFile;
       const { code, message, reason } = asText as McTinyError;
       throw new McTinyError(code, `${message} No file of that name can be read either.`, {
         reason,

@@ -1,95 +1,145 @@
-// The public functions, given what differs between Node and browsers.
+// Makes a session: by an exchange, once its turn comes, or from the bytes that another one saved.
 import type { Core } from '../engine/core.js';
-import type { Decoders } from '../fetch/codings.js';
-import { engineArgument, functionArgument, signalArgument } from '../shared/arguments.js';
-import { isBytes, wipe } from '../shared/bytes.js';
-import { abortError, invalidArgument, McTinyError } from '../shared/errors.js';
-import type { EngineName, Mode } from '../shared/types.js';
-import type { StreamTransport } from '../stream/opener.js';
-import { clientKeyArgument, SecretClientKey } from './client-key.js';
-import type { Established, ExchangeInputs } from './exchange.js';
-import { Pool } from './key-pool.js';
-import { discard, type OrderKey } from './one-time-key.js';
-import { makePlan, type Plan } from './plan.js';
-import { inTurn } from './queue.js';
-import type { Resumed, ResumptionInputs } from './resumption.js';
-import { fingerprintArgument, LoadedKey, pinned } from './server-key.js';
-import { OpenSession } from './session.js';
-import type { ConnectOptions } from './types.js';
+import { Handshake, type HandshakeOptions } from '../engine/handshake.js';
+import { SessionState } from '../engine/session.js';
+import type { Bytes } from '../shared/bytes.js';
+import { abortError, hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
+import { Semaphore } from '../shared/semaphore.js';
+import { withDeadline } from '../shared/waiting.js';
+import { isRelay } from '../transport/route.js';
+import type { RouteSet } from '../transport/route-set.js';
+import { SecretClientKey } from './client-key.js';
+import { Exchange, type Reconnection } from './exchange.js';
+import { discard, OneTimeKeyPool } from './one-time-keys.js';
+import { networkOf, type Platform } from './platform.js';
+import { LoadedKey, serverKeyArgument } from './server-key.js';
+import { LiveSession } from './session.js';
+import type { ConnectSettings } from './settings.js';
+import { Silence } from './silence.js';
+import type { Stats } from './types.js';
 
-export interface Platform {
-  loadCore(engine?: EngineName): Promise<Core>;
-  orderKey: OrderKey;
-  /** A hint that an exchange is likely soon. */
-  expectExchange?(): void;
-  establish(core: Core, inputs: ExchangeInputs, options: ConnectOptions): Promise<Established>;
-  resume(
-    core: Core,
-    inputs: ResumptionInputs,
-    options: ConnectOptions,
-  ): Promise<Resumed | undefined>;
-  /** In place of the web's `DecompressionStream`. */
-  decoders?: Decoders;
-  compileHttpParser(): Promise<WebAssembly.Module>;
-  streamTransport(plan: Plan, options: ConnectOptions): StreamTransport;
+/** At a second each, as on a long path, this many keep a processor busy making their keys. */
+const EXCHANGES_PER_SERVER = 32;
+/** More than one server's share, so that a dead one does not hold up the others. */
+const EXCHANGES = 96;
+/** A timeout names the queue if this much of the time went there. */
+const NOTABLE_SHARE = 0.1;
+
+const everyServer = new Semaphore(EXCHANGES);
+const servers = new Map<string, Semaphore>();
+
+function timeoutInQueue(message: string, waitedMs: number): McTinyError {
+  return new McTinyError(
+    'TIMEOUT',
+    `${message} It waited ${Math.round(waitedMs)} ms in the queue behind other calls of connect(), ` +
+      `of which ${EXCHANGES_PER_SERVER} run at once for a server. Start fewer, or raise timeoutMs.`,
+    { reason: 'QUEUED' },
+  );
 }
 
-export function serverKeyArgument(
+/** An exchange holds two megabytes and a socket, so a crowd of them waits before it takes either. */
+async function inTurn<T>(
+  { addresses, signal, timeoutMs }: ConnectSettings,
+  startedAt: number,
+  exchange: () => Promise<T>,
+): Promise<T> {
+  const name = addresses.join(' ');
+  const server = servers.get(name) ?? new Semaphore(EXCHANGES_PER_SERVER);
+  servers.set(name, server);
+  const queued = !server.hasRoom || !everyServer.hasRoom;
+  let waitedMs: number | undefined;
+  const start = (): Promise<T> => {
+    waitedMs = queued ? performance.now() - startedAt : 0;
+    return exchange();
+  };
+  try {
+    return await withDeadline(startedAt + timeoutMs - performance.now(), [signal], (waiting) =>
+      server.run(() => everyServer.run(start, waiting), waiting),
+    );
+  } catch (error) {
+    if (waitedMs === undefined) {
+      if (signal?.aborted) throw abortError(signal);
+      throw timeoutInQueue(`Timed out after ${timeoutMs} ms.`, timeoutMs);
+    }
+    if (!hasCode(error, 'TIMEOUT') || waitedMs < NOTABLE_SHARE * timeoutMs) throw error;
+    throw timeoutInQueue(error.message, waitedMs);
+  } finally {
+    if (server.idle && servers.get(name) === server) servers.delete(name);
+  }
+}
+
+/** Lends what starts a handshake, or resumes a session. */
+function withHandshakeOptions<T>(
   core: Core,
-  value: unknown,
-  mode: Mode,
-  fingerprint: unknown,
-): LoadedKey {
-  const key = isBytes(value) ? new LoadedKey(core, value, 'serverKey') : value;
-  if (!(key instanceof LoadedKey)) {
-    throw invalidArgument(
-      'serverKey must be the result of loadServerKey(), or the bytes of a key.',
-    );
-  }
-  if (fingerprint !== undefined) pinned(key, 'serverKey', fingerprintArgument(core, fingerprint));
-  if (mode === 'hybrid' && !key.hybrid) {
-    throw new McTinyError(
-      'KEY_NOT_HYBRID',
-      "The server key has only a McEliece part: it was cut short, or made by the paper authors' " +
-        "programs. Get the whole key, or pass mode: 'mceliece' to rely on McEliece alone.",
-    );
-  }
-  return key;
+  settings: ConnectSettings,
+  { routeCount, relayRoutes }: RouteSet,
+  use: (seed: Bytes, options: HandshakeOptions) => T,
+): T {
+  const clientKey = settings.clientKey && SecretClientKey.structOf(settings.clientKey);
+  return core.withSeed((seed) =>
+    use(seed, { mode: settings.mode, clientKey, routeCount, relayRoutes }),
+  );
 }
 
-export async function connectOn(
+export async function connect(
   platform: Platform,
-  address: unknown,
-  options: ConnectOptions | undefined,
-  extras: Partial<Plan> = {},
-): Promise<OpenSession> {
-  if (!options) throw invalidArgument('connect() needs options with a serverKey.');
-  const plan = { ...makePlan(address, options), ...extras };
-  const key = clientKeyArgument(options.clientKey, plan.mode);
-  const signal = signalArgument(options.signal);
-  const onProgress = functionArgument('onProgress', options.onProgress);
-  const core = await platform.loadCore(engineArgument(options.engine));
-  if (plan.addresses.length > core.sizes.routes) {
+  settings: ConnectSettings,
+  reconnection?: Reconnection,
+): Promise<LiveSession> {
+  const startedAt = performance.now();
+  const core = await platform.loadCore(settings.engine);
+  if (settings.addresses.length > core.sizes.routes)
     throw invalidArgument(`connect() takes at most ${core.sizes.routes} addresses.`);
-  }
-  if (signal?.aborted) throw abortError(signal);
 
-  return inTurn(plan, signal, async () => {
-    const loaded = serverKeyArgument(core, options.serverKey, plan.mode, options.fingerprint);
-    const serverKey = LoadedKey.structOf(loaded);
-    const clientKey = key && SecretClientKey.copyStruct(key);
+  return inTurn(settings, startedAt, async () => {
+    const serverKey = LoadedKey.structOf(serverKeyArgument(core, settings));
+    const network = networkOf(platform, core, settings);
     const keygen = new AbortController();
-    const oneTimeKey = options.keyPool
-      ? Pool.take(options.keyPool)
+    const oneTimeKey = settings.keyPool
+      ? OneTimeKeyPool.take(settings.keyPool)
       : platform.orderKey(core, keygen.signal);
+    let handshake: Handshake | undefined;
     try {
-      const inputs = { plan: { ...plan, clientKey }, serverKey, oneTimeKey, signal, onProgress };
-      const transport = platform.streamTransport(plan, options);
-      return new OpenSession(core, await platform.establish(core, inputs, options), transport);
+      handshake = withHandshakeOptions(
+        core,
+        settings,
+        network.routes,
+        (seed, options) => new Handshake(core, serverKey, seed, options),
+      );
+      const inputs = { settings, network, oneTimeKey, startedAt, reconnection };
+      return await new Exchange(core, handshake, inputs).run();
     } finally {
-      if (clientKey) wipe(clientKey);
+      handshake?.free();
       keygen.abort();
       discard(oneTimeKey);
     }
+  });
+}
+
+/** Nothing if the bytes are damaged, or belong to another server, client or mode. */
+export function resume(
+  platform: Platform,
+  core: Core,
+  settings: ConnectSettings,
+  saved: Bytes,
+  serverFingerprint: Bytes,
+): LiveSession | undefined {
+  const network = networkOf(platform, core, settings);
+  return withHandshakeOptions(core, settings, network.routes, (seed, options) => {
+    const state = new SessionState(core);
+    const dates = state.resume(saved, serverFingerprint, seed, options);
+    if (!dates) {
+      state.free();
+      return undefined;
+    }
+    const { addresses, relayTransport = 'websocket', serverName } = settings;
+    const stats: Stats = {
+      ...{ packetsSent: 0, packetsReceived: 0, bytesSent: 0, bytesReceived: 0, retransmissions: 0 },
+      ...{ keygenMs: 0, exchangeMs: 0, totalMs: 0, engine: core.engine.name },
+      transport: addresses.every(isRelay) ? relayTransport : 'udp',
+    };
+    const session = new LiveSession(core, state, network, new Silence(serverName, dates), stats);
+    network.routes.open();
+    return session;
   });
 }

@@ -1,10 +1,10 @@
 import type { Core } from '../engine/core.js';
-import { readFingerprint, readServerKey } from '../engine/operations/keys.js';
-import { signalArgument } from '../shared/arguments.js';
+import { readFingerprint, readServerKey } from '../engine/keys.js';
 import { type Bytes, concatenate, copyOf, isBytes, utf8, wipe } from '../shared/bytes.js';
-import { clearTimeout, setTimeout } from '../shared/clock.js';
 import { abortError, invalidArgument, McTinyError, messageOf } from '../shared/errors.js';
 import { isArrayBuffer, isBlob, isUrl } from '../shared/kinds.js';
+import type { Mode } from '../shared/types.js';
+import { Deadline } from '../shared/waiting.js';
 import { nameOf } from '../transport/route.js';
 import type { LoadServerKeyOptions, ServerKey } from './types.js';
 
@@ -67,26 +67,45 @@ export class LoadedKey implements ServerKey {
   }
 }
 
-export function fingerprintArgument(core: Core, text: unknown): string {
-  if (typeof text !== 'string')
-    throw invalidArgument('fingerprint must be a string of hex digits.');
+export function fingerprintText(value: unknown): string {
+  if (typeof value === 'string') return value;
+  throw invalidArgument('fingerprint must be a string of hex digits.');
+}
+
+function parseFingerprint(core: Core, text: string): string {
   const { status, fingerprint } = readFingerprint(core, text);
   if (status) throw core.error(status, 'Cannot read the fingerprint');
   return fingerprint;
 }
 
+/** The key that a caller's options name, if it has their fingerprint and suits their mode. */
+export function serverKeyArgument(
+  core: Core,
+  { serverKey, fingerprint, mode }: { serverKey: unknown; fingerprint?: string; mode: Mode },
+): LoadedKey {
+  const key = isBytes(serverKey) ? new LoadedKey(core, serverKey, 'serverKey') : serverKey;
+  if (!(key instanceof LoadedKey))
+    throw invalidArgument(
+      'serverKey must be the result of loadServerKey(), or the bytes of a key.',
+    );
+  if (fingerprint !== undefined) pinned(key, 'serverKey', parseFingerprint(core, fingerprint));
+  if (mode === 'hybrid' && !key.hybrid) {
+    throw new McTinyError(
+      'KEY_NOT_HYBRID',
+      "The server key has only a McEliece part: it was cut short, or made by the paper authors' " +
+        "programs. Get the whole key, or pass mode: 'mceliece' to rely on McEliece alone.",
+    );
+  }
+  return key;
+}
+
 /** Stops reading once the body is longer than any key. */
-async function download(
-  url: URL,
-  core: Promise<Core>,
-  signal: AbortSignal | undefined,
-): Promise<Bytes> {
+async function download(url: URL, core: Promise<Core>, signal?: AbortSignal): Promise<Bytes> {
   const stop = new AbortController();
   const abort = (): void => {
     stop.abort(new Error('the download timed out'));
   };
-  const timer = setTimeout(abort, DOWNLOAD_TIMEOUT_MS);
-  signal?.addEventListener('abort', abort);
+  const deadline = new Deadline(DOWNLOAD_TIMEOUT_MS, abort, signal);
   try {
     signal?.throwIfAborted();
     const response = await fetch(url, { signal: stop.signal });
@@ -107,13 +126,11 @@ async function download(
     const message = `Cannot fetch the server key from ${nameOf(url)}: ${messageOf(cause)}.`;
     throw new McTinyError('KEY_UNREADABLE', message, { cause });
   } finally {
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', abort);
-    abort();
+    deadline.expire();
   }
 }
 
-export function pinned(key: LoadedKey, name: string, pin: string | undefined): LoadedKey {
+function pinned(key: LoadedKey, name: string, pin: string | undefined): LoadedKey {
   if (pin === undefined || key.fingerprint === pin) return key;
   throw new McTinyError(
     'FINGERPRINT_MISMATCH',
@@ -176,15 +193,12 @@ export async function loadKey(
   loadingCore: Core | Promise<Core>,
   store: KeyStore,
   source: unknown,
-  { fingerprint, ...options }: LoadServerKeyOptions,
+  { fingerprint, signal }: LoadServerKeyOptions,
 ): Promise<LoadedKey> {
   const loading = Promise.resolve(loadingCore);
   loading.catch(() => undefined);
-  const isPlain =
-    fingerprint === undefined ||
-    (typeof fingerprint === 'string' && PLAIN_FINGERPRINT.test(fingerprint));
-  const pin = isPlain ? fingerprint : fingerprintArgument(await loading, fingerprint);
-  const signal = signalArgument(options.signal);
+  const isPlain = fingerprint === undefined || PLAIN_FINGERPRINT.test(fingerprint);
+  const pin = isPlain ? fingerprint : parseFingerprint(await loading, fingerprint);
   if (signal?.aborted) throw abortError(signal);
 
   const url = typeof source === 'string' && isName(source) ? store.locate(source) : source;

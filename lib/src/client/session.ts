@@ -1,125 +1,297 @@
+// A session: it sends requests, queues those that the core's slots cannot take yet, and gives
+// streams their openings. A request that was never sent is safe to send elsewhere, so none goes to
+// a server that may be gone.
 import type { Core } from '../engine/core.js';
-import { Peer } from '../engine/peer.js';
-import { signalArgument, timeoutArgument } from '../shared/arguments.js';
-import { bytesArgument, wipe } from '../shared/bytes.js';
-import { McTinyError } from '../shared/errors.js';
-import type { ExportKey, Mode } from '../shared/types.js';
-import { StreamOpener, type StreamRoute, type StreamTransport } from '../stream/opener.js';
-import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
-import type { Established, RememberedPath, Requester, RequestTerms } from './exchange.js';
-import { requestOptions, socketOptions } from './option-names.js';
-import type { RequestOptions, Session, Stats } from './types.js';
+import type { DueQueries, Query } from '../engine/handshake.js';
+import type { SessionState } from '../engine/session.js';
+import type { Opening } from '../engine/stream.js';
+import { type Bytes, bytesArgument, wipe } from '../shared/bytes.js';
+import {
+  abortError,
+  mayHaveRunError,
+  McTinyError,
+  timeoutError,
+  unknownOutcome,
+} from '../shared/errors.js';
+import { Line } from '../shared/semaphore.js';
+import { Deadline } from '../shared/waiting.js';
+import type { OpeningSource, StreamRoute } from '../stream/opener.js';
+import type { Machine, RouteSet } from '../transport/route-set.js';
+import type { Network } from './platform.js';
+import type { Silence } from './silence.js';
+import { expiredError, requestCause, sessionLostError } from './timeouts.js';
+import type { Stats } from './types.js';
 
-/** A session that is dropped unclosed still gives back its memory. The key is then its holder's. */
-const abandoned = new FinalizationRegistry<Requester>((requester) => {
-  requester.close();
-});
+const MAX_WAITING = 65_536;
+/** After an outage, the old session's route may come back a little later than a new one. */
+const LAST_CHANCE_MS = 500;
 
-export class OpenSession implements Session {
-  readonly ticket: Uint8Array;
-  readonly mode: Mode;
-  readonly stats: Readonly<Stats>;
-  readonly exportKey: ExportKey;
-  readonly #key: Uint8Array;
-  readonly #peer: Peer;
-  readonly #path: RememberedPath | undefined;
-  readonly #maxPayload: number;
-  readonly #route: StreamRoute;
-  readonly #streams = new StreamOpener();
-  #requester: Requester | undefined;
-  #pending = 0;
+export interface RequestTerms {
+  signal: AbortSignal | undefined;
+  timeoutMs: number;
+  /** Whether a replayable server may have run it, on an earlier session. */
+  mayHaveRun?: boolean;
+}
 
-  constructor(core: Core, { outcome, requester }: Established, transport: StreamTransport) {
-    this.#key = outcome.key;
-    this.#path = outcome.path;
-    this.#peer = new Peer(core, outcome.peer);
-    this.#maxPayload = core.sizes.payload;
-    this.#requester = requester;
-    this.#route = { ...transport, core, source: requester };
-    this.ticket = outcome.ticket;
-    this.mode = this.#peer.mode;
-    this.stats = Object.freeze(outcome.stats);
-    this.exportKey = this.#peer.exportKey;
-    abandoned.register(this, requester, this);
+interface Request {
+  payload: Bytes;
+  terms: RequestTerms;
+  slot?: number | undefined;
+  /** Whether the calendar said, when it was made, that the session had expired. */
+  doubtful: boolean;
+  deadline: Deadline;
+  resolve(reply: Uint8Array): void;
+  reject(error: unknown): void;
+}
+
+export class LiveSession implements Machine, OpeningSource {
+  readonly streamRoute: StreamRoute;
+  isOpen = true;
+  /** Whether the server has said that its requests may run twice. Unknown until a ping is answered. */
+  replayable: boolean | undefined;
+  readonly #routes: RouteSet;
+  readonly #waiting = new Line<Request>();
+  /** By slot. A Map's discarded tables would keep finished requests from the young collector. */
+  readonly #inFlight: (Request | undefined)[] = [];
+  #slotsInUse = 0;
+  #pingSlot: number | undefined;
+  #lastChance: Deadline | undefined;
+
+  /** Takes over `state` and the network's routes. */
+  constructor(
+    readonly core: Core,
+    readonly state: SessionState,
+    { routes, streams }: Network,
+    readonly silence: Silence,
+    readonly stats: Stats,
+  ) {
+    if (state.isReplayable) this.replayable = true;
+    this.streamRoute = { ...streams, core, source: this };
+    this.#routes = routes;
+    routes.attach(this);
   }
 
-  /** Static, as are the next four, to keep them off the public type. */
-  static requesterOf(session: OpenSession): Requester {
-    if (!session.#requester) throw new McTinyError('CLOSED', 'The session is closed.');
-    return session.#requester;
+  request(given: unknown, terms: RequestTerms): Promise<Uint8Array> {
+    return new Promise((resolve, reject) => {
+      this.#checkOpen();
+      const payload = bytesArgument('payload', given);
+      const end = (aborted?: AbortSignal): void => {
+        if (aborted) this.#reject(request, abortError(aborted));
+        else this.#timeOut(request);
+        this.#routes.pump();
+      };
+      const deadline = new Deadline(terms.timeoutMs, end, terms.signal);
+      const doubtful = this.silence.mayHaveExpired;
+      const request: Request = { payload, terms, doubtful, deadline, resolve, reject };
+      const refusal = this.#refusalOf(request);
+      if (refusal) {
+        this.#reject(request, refusal);
+        return;
+      }
+      const goesNow = this.#waiting.size === 0 && this.replayable !== undefined;
+      if (goesNow && this.#hasFreeSlot() && this.#mayGo(request)) this.#submit(request);
+      else this.#waiting.add(request);
+      this.#routes.pumpSoon();
+    });
   }
 
-  static streamRouteOf(session: OpenSession): StreamRoute {
-    return session.#route;
+  ping(): void {
+    if (!this.isOpen) return;
+    this.state.ping();
+    this.#routes.pump();
   }
 
-  static pathOf(session: OpenSession): RememberedPath | undefined {
-    return session.#path;
+  /** A new exchange has worked while this session stayed silent, so its requests end. */
+  abandon(): void {
+    if (!this.silence.silent) return;
+    const error = sessionLostError(this.silence.serverName);
+    for (const request of this.#unanswered())
+      if (!this.#isStranded(request)) this.#reject(request, error);
+    this.#lastChance?.cancel();
+    this.#lastChance = new Deadline(LAST_CHANCE_MS, () => {
+      if (this.silence.silent) this.fail(error);
+      this.#routes.pump();
+    });
   }
 
-  static isOpen(session: OpenSession): boolean {
-    return session.#requester !== undefined;
+  save(serverFingerprint: Bytes): Bytes {
+    this.#checkOpen();
+    return this.state.save(serverFingerprint, this.silence.dates);
   }
 
-  static send(
-    session: OpenSession,
-    payload: unknown,
-    terms: RequestTerms,
-    signal: AbortSignal | undefined,
-  ): Promise<Uint8Array> {
-    const requester = OpenSession.requesterOf(session);
-    const bytes = bytesArgument('payload', payload);
-    if (bytes.length > session.#maxPayload) {
-      wipe(bytes);
-      const message = `The request has ${bytes.length} bytes; the limit is ${session.#maxPayload}.`;
-      throw new McTinyError('PAYLOAD_TOO_LARGE', message);
-    }
-    return session.#whilePending(requester.request(bytes, terms, signal));
+  createOpening(): Opening {
+    this.#checkOpen();
+    return this.state.createOpening();
   }
 
-  /** A getter, so that logging a session does not log its key. */
-  get key(): Uint8Array {
-    return this.#key;
-  }
-
-  prove(context: Uint8Array | string): Uint8Array {
-    return this.#peer.prove(context);
-  }
-
-  async request(payload: Uint8Array | string, given?: RequestOptions): Promise<Uint8Array> {
-    const options = requestOptions(given);
-    const terms = { timeoutMs: timeoutArgument('timeoutMs', options.timeoutMs), mayHaveRun: false };
-    return OpenSession.send(this, payload, terms, signalArgument(options.signal));
-  }
-
-  openStream(options?: StreamOptions): Promise<Stream> {
-    return this.#whilePending(this.#streams.openStream(this.#route, requestOptions(options)));
-  }
-
-  openSocket(options?: SocketOptions): Promise<StreamSocket> {
-    return this.#whilePending(this.#streams.openSocket(this.#route, socketOptions(options)));
+  renewAfterOpening(renewal: Bytes): void {
+    if (this.isOpen) this.state.renewAfterOpening(renewal);
+    this.silence.heard();
   }
 
   close(): void {
-    abandoned.unregister(this);
-    this.#streams.close(new McTinyError('CLOSED', 'The session is closed.'));
-    this.#requester?.close();
-    this.#requester = undefined;
-    this.#peer.wipe();
-    wipe(this.#key);
+    this.isOpen = false;
+    this.#routes.close();
+    this.#lastChance?.cancel();
+    const error = new McTinyError('CLOSED', 'The session was closed before the reply came.');
+    for (const request of this.#unanswered()) this.#reject(request, error);
+    this.state.free();
   }
 
-  [Symbol.dispose](): void {
-    this.close();
+  next(now: number): DueQueries {
+    this.#fillSlots();
+    const due = this.state.nextQueries(now);
+    for (const query of due.queries) if (query.silent) this.#noteSilence(query);
+    return this.silence.withProbe(due);
   }
 
-  /** The caller may hold only the promise, and that is not abandoning the session. */
-  async #whilePending<T>(result: Promise<T>): Promise<T> {
-    if (this.#pending++ === 0) abandoned.unregister(this);
-    try {
-      return await result;
-    } finally {
-      if (--this.#pending === 0 && this.#requester) abandoned.register(this, this.#requester, this);
+  receive(datagram: Uint8Array, route: number, now: number): void {
+    const reply = this.state.receive(datagram, route, now);
+    if (!reply) {
+      this.silence.ignored(datagram);
+      return;
     }
+    this.silence.accepted(datagram);
+    this.silence.heard();
+    if (reply === 'ping' || reply.slot === this.#pingSlot) {
+      if (reply !== 'ping') this.#forgetPing();
+      this.replayable = this.state.isReplayable;
+      return;
+    }
+    const request = this.#inFlight[reply.slot];
+    if (!request) return;
+    this.#forget(request);
+    if (reply.status) request.reject(this.#answeredError(reply.status));
+    else request.resolve(reply.payload);
+  }
+
+  fail(error: unknown): void {
+    this.silence.lost();
+    for (const request of this.#unanswered()) this.#lose(request, error);
+  }
+
+  #checkOpen(): void {
+    if (!this.isOpen) throw new McTinyError('CLOSED', 'The session is closed.');
+  }
+
+  #refusalOf({ payload, terms: { signal } }: Request): McTinyError | undefined {
+    const limit = this.core.sizes.payload;
+    if (payload.length > limit) {
+      const message = `The request has ${payload.length} bytes; the limit is ${limit}.`;
+      return new McTinyError('PAYLOAD_TOO_LARGE', message);
+    }
+    if (signal?.aborted) return abortError(signal);
+    if (this.silence.expired) return expiredError();
+    if (this.#waiting.size < MAX_WAITING) return undefined;
+    const message = `${MAX_WAITING} requests are already waiting. Await some of them first.`;
+    return new McTinyError('TOO_MANY_REQUESTS', message);
+  }
+
+  #noteSilence(query: Query): void {
+    if (query.renewPorts || !this.silence.silent) this.silence.probeBeside(query);
+    this.silence.lost();
+    if (!this.silence.mayHaveExpired) return;
+    for (const request of this.#unanswered())
+      if (request.doubtful) this.#lose(request, expiredError());
+  }
+
+  #unanswered(): Request[] {
+    return [...this.#inFlight, ...this.#waiting].filter((request) => request !== undefined);
+  }
+
+  #hasFreeSlot(): boolean {
+    return this.#slotsInUse < this.core.sizes.requests;
+  }
+
+  /** A replayable server's request can move even if it was sent, so it need not wait for a ping. */
+  #mayGo({ terms }: Request): boolean {
+    if (terms.mayHaveRun && this.replayable === undefined) return false;
+    return !this.silence.silent && (this.replayable === true || !this.silence.quiet);
+  }
+
+  #fillSlots(): void {
+    if (this.replayable === undefined && this.#waiting.size > 0) this.#submitPing();
+    for (let request; this.#hasFreeSlot() && (request = this.#waiting.first);) {
+      if (!this.#mayGo(request)) {
+        this.#submitPing();
+        return;
+      }
+      this.#submit(request);
+      this.#waiting.delete(request);
+    }
+    // A ping that nothing waits for must not keep Node running.
+    if (this.#pingSlot !== undefined && this.#slotsInUse === 1) {
+      this.state.cancel(this.#pingSlot);
+      this.#forgetPing();
+    }
+  }
+
+  #submitPing(): void {
+    if (this.#pingSlot !== undefined || !this.#hasFreeSlot()) return;
+    this.#pingSlot = this.state.submitPing();
+    this.#slotsInUse++;
+  }
+
+  #forgetPing(): void {
+    this.#pingSlot = undefined;
+    this.#slotsInUse--;
+  }
+
+  #submit(request: Request): void {
+    if (request.terms.mayHaveRun && !this.replayable) {
+      this.#reject(request, unknownOutcome(sessionLostError(this.silence.serverName)));
+      return;
+    }
+    const slot = this.state.submit(request.payload);
+    wipe(request.payload);
+    this.#inFlight[slot] = request;
+    this.#slotsInUse++;
+    request.slot = slot;
+  }
+
+  /** A replayable server may have run one copy before it refused another. */
+  #answeredError(status: number): McTinyError {
+    const error = this.core.error(status, 'The request failed');
+    return error.code === 'NOT_AUTHORIZED' && !this.replayable ? error : mayHaveRunError(error);
+  }
+
+  #timeOut(request: Request): void {
+    const cause = requestCause(this.silence, request.slot === undefined && !this.#hasFreeSlot());
+    const error = timeoutError(request.terms.timeoutMs, cause, this.#routes.problems());
+    if (this.silence.silent) this.#lose(request, error);
+    else this.#reject(request, error);
+  }
+
+  #wasSent({ slot }: Request): boolean {
+    return slot !== undefined && this.state.wasSent(slot);
+  }
+
+  /** Whether only this session can tell what became of it. */
+  #isStranded(request: Request): boolean {
+    return !this.replayable && this.#wasSent(request);
+  }
+
+  /** For a request whose session has failed it. */
+  #lose(request: Request, error: unknown): void {
+    this.#reject(request, this.#isStranded(request) ? unknownOutcome(error) : error);
+  }
+
+  #reject(request: Request, error: unknown): void {
+    const mayHaveRun = this.#wasSent(request);
+    if (request.slot !== undefined) this.state.cancel(request.slot);
+    this.#forget(request);
+    request.reject(mayHaveRun ? mayHaveRunError(error) : error);
+  }
+
+  #forget(request: Request): void {
+    request.deadline.cancel();
+    if (request.slot === undefined) {
+      wipe(request.payload);
+      this.#waiting.delete(request);
+      return;
+    }
+    this.#inFlight[request.slot] = undefined;
+    this.#slotsInUse--;
+    request.slot = undefined;
   }
 }

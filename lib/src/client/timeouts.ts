@@ -1,6 +1,7 @@
-// Why an exchange or a request timed out.
+// Why an exchange or a request timed out, in words.
 import { type Cause, McTinyError } from '../shared/errors.js';
 import type { Mode } from '../shared/types.js';
+import type { Silence } from './silence.js';
 
 /** A deadline is advised with this much to spare. */
 const MARGIN = 1.25;
@@ -15,7 +16,6 @@ const OTHER_KEYS =
   'it has other cookie keys than the server that began the session. Replicas must share their cookie keys. Otherwise these have expired, a restart or a reseed has replaced them, or the identity was retired.';
 
 export interface ExchangeState {
-  server: string;
   mode: Mode;
   answered: number;
   steps: number;
@@ -24,12 +24,13 @@ export interface ExchangeState {
   /** When both the hello's reply and the one-time key were there, if they were. */
   uploadFromMs: number | undefined;
   lastProgressMs: number;
-  /** Whether the path has been given up as silent since the last reply. */
-  stalled: boolean;
-  answersOnlyHello: boolean;
 }
 
-function slowLink({ server, answered, steps, nowMs }: ExchangeState, uploadMs: number): Cause {
+function slowLink(
+  server: string,
+  { answered, steps, nowMs }: ExchangeState,
+  uploadMs: number,
+): Cause {
   const perSecond = (1000 * answered) / uploadMs;
   const seconds = Math.ceil(MARGIN * (nowMs / 1000 + (steps - answered) / perSecond));
   return {
@@ -40,8 +41,9 @@ function slowLink({ server, answered, steps, nowMs }: ExchangeState, uploadMs: n
   };
 }
 
-export function exchangeCause(state: ExchangeState): Cause {
-  const { server, mode, answered, steps, nowMs, uploadFromMs } = state;
+export function exchangeCause(silence: Silence, state: ExchangeState): Cause {
+  const server = silence.serverName;
+  const { mode, answered, steps, nowMs, uploadFromMs } = state;
   const progress = `${server} answered ${answered} of ${steps} packets`;
   if (answered === 0) {
     return {
@@ -60,10 +62,10 @@ export function exchangeCause(state: ExchangeState): Cause {
     return { text: `${progress}. A server that knows only the paper's exchange stops here.` };
   }
   const uploadMs = nowMs - uploadFromMs;
-  if (!state.stalled && nowMs - state.lastProgressMs < RECENT_SHARE * uploadMs) {
-    return slowLink(state, uploadMs);
+  if (!silence.stalled && nowMs - state.lastProgressMs < RECENT_SHARE * uploadMs) {
+    return slowLink(server, state, uploadMs);
   }
-  if (state.answersOnlyHello) {
+  if (silence.answersOnlyHello) {
     const mtu =
       answered <= SMALL_STEPS ? ' A path that drops 1232-byte datagrams looks the same.' : '';
     return {
@@ -89,9 +91,19 @@ export function expiredError(): McTinyError {
   );
 }
 
-export function queuedCause(server: string): Cause {
-  return {
-    reason: 'QUEUED',
-    text: `It waited behind other requests to ${server}. Start fewer at once, or raise timeoutMs.`,
-  };
+export function sessionLostError(server: string): McTinyError {
+  const message = `Its session with ${server} has ended, as it does when the server restarts, or a replica has other cookie keys.`;
+  return new McTinyError('TIMEOUT', message, { reason: 'SESSION_EXPIRED' });
+}
+
+/** `isQueued` says that the session had more requests than it can send at once. */
+export function requestCause(silence: Silence, isQueued: boolean): Cause {
+  const { serverName: server, silent } = silence;
+  if (silence.answersOnlyHello) return otherKeysCause(server);
+  if (isQueued && !silent) {
+    const text = `It waited behind other requests to ${server}. Start fewer at once, or raise timeoutMs.`;
+    return { reason: 'QUEUED', text };
+  }
+  const why = silent ? 'it is unreachable' : 'it is busy, or its handler or the link is slow';
+  return { text: `No reply from ${server}: ${why}.` };
 }

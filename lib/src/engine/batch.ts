@@ -1,22 +1,14 @@
 // Many datagrams in one call; see native/binding/batch.h. They are public, so nothing is wiped.
 import type { Core } from './core.js';
-import type { Block } from './engine.js';
-
-declare module './core.js' {
-  interface Sizes {
-    batch: number;
-    records: number;
-    batchDatagrams: number;
-  }
-}
+import type { Argument, Block, Results } from './engine.js';
 
 /** A datagram's length, and what an operation says about it. */
 export type BatchRecord = [number, number, number, number, number, number];
 
-const batches = new WeakMap<Core, Batch>();
+const batches = new WeakMap<Core, DatagramBatch>();
 
 /** Memory inside the engine, which each call uses in turn. */
-export class Batch {
+export class DatagramBatch {
   readonly bytes: Block;
   readonly records: Block;
   readonly #stride: number;
@@ -29,10 +21,15 @@ export class Batch {
     this.#stride = records / batchDatagrams / Float64Array.BYTES_PER_ELEMENT;
   }
 
-  static of(core: Core): Batch {
-    const batch = batches.get(core) ?? new Batch(core);
+  static of(core: Core): DatagramBatch {
+    const batch = batches.get(core) ?? new DatagramBatch(core);
     batches.set(core, batch);
     return batch;
+  }
+
+  /** Runs an operation whose first two buffers are this batch. */
+  call(operation: string, ...args: Argument[]): Results {
+    return this.core.call(operation, this.bytes, this.records, ...args);
   }
 
   /** Takes at most `sizes.batchDatagrams`. One that is too long to be ours becomes empty. */

@@ -1,28 +1,51 @@
-// The C core on either engine. Only operations/ calls it by name.
+// The C core on either engine. Only this folder calls its operations by name.
 import { allocate, type Bytes, randomBytes, wipe } from '../shared/bytes.js';
-import { McTinyError } from '../shared/errors.js';
+import { type ErrorCode, McTinyError } from '../shared/errors.js';
 import type { Mode } from '../shared/types.js';
 import type { Argument, Engine, OffThread, PlainArgument, Results } from './engine.js';
-import { STATUS_CODES } from './statuses.js';
 
 /** In the order of `enum mctiny_mode`. */
 export const MODES: readonly Mode[] = ['mceliece', 'hybrid'];
 
-/** The shapes of native/binding/binding.h. A file in operations/ declares its subject's own. */
-export interface Sizes {
-  key: number;
-  text: number;
-  datagram: number;
-  ciphertext: number;
-  ticket: number;
-  payload: number;
-  publicKey: number;
-  serverKey: number;
-  peer: number;
-  workspace: number;
-  client: number;
-  session: number;
-}
+/** The shapes and limits that the files of native/binding declare. */
+export interface Sizes extends Record<
+  | 'key'
+  | 'text'
+  | 'datagram'
+  | 'batch'
+  | 'records'
+  | 'batchDatagrams'
+  | 'workspace'
+  | 'publicKey'
+  | 'secretKey'
+  | 'serverKey'
+  | 'keyText'
+  | 'clientKey'
+  | 'clientKeyText'
+  | 'peer'
+  | 'label'
+  | 'exportedKey'
+  | 'client'
+  | 'routes'
+  | 'ciphertext'
+  | 'session'
+  | 'ticket'
+  | 'payload'
+  | 'requests'
+  | 'savedSession'
+  | 'stream'
+  | 'streamOpening'
+  | 'streamOffer'
+  | 'streamRenewal'
+  | 'streamId'
+  | 'frameHeader'
+  | 'handshakeFrame'
+  | 'controlRecord'
+  | 'challenge'
+  | 'recordData'
+  | 'recordOverhead',
+  number
+> {}
 
 interface Manifest {
   operations: string[];
@@ -35,6 +58,27 @@ export interface Job<T> {
   args: PlainArgument[];
   read(results: Results): T;
 }
+
+/** The code of every `enum mctiny_status` but OK. A test holds this list to mctiny.h. */
+const STATUS_CODES: Partial<Record<string, ErrorCode>> = {
+  BAD_ARGUMENT: 'INVALID_ARGUMENT',
+  INIT_FAILED: 'ENGINE_UNAVAILABLE',
+  'KEY_*': 'BAD_SERVER_KEY',
+  KEY_NOT_HYBRID: 'KEY_NOT_HYBRID',
+  SECRET_KEY_DAMAGED: 'STATE_DIRECTORY',
+  BAD_FINGERPRINT: 'INVALID_ARGUMENT',
+  CONFIRMATION_FAILED: 'CONFIRMATION_FAILED',
+  TICKET_MALFORMED: 'BAD_TICKET',
+  TICKET_INVALID: 'BAD_TICKET',
+  TICKET_NOT_HYBRID: 'TICKET_NOT_HYBRID',
+  PAYLOAD_TOO_LARGE: 'PAYLOAD_TOO_LARGE',
+  TOO_MANY_REQUESTS: 'TOO_MANY_REQUESTS',
+  HANDLER_FAILED: 'HANDLER_FAILED',
+  REPLY_TOO_LARGE: 'REPLY_TOO_LARGE',
+  OUTCOME_UNKNOWN: 'OUTCOME_UNKNOWN',
+  NOT_AUTHORIZED: 'NOT_AUTHORIZED',
+  'CLIENT_KEY_*': 'BAD_CLIENT_KEY',
+};
 
 const MANIFEST_OPERATION = 0;
 const MANIFEST_ROOM = 16_384;
@@ -112,6 +156,13 @@ export class Core {
     return this.engine.call(this.#indexOf(name), args);
   }
 
+  /** For an operation whose first result is an `enum mctiny_status`. Throws unless that is OK. */
+  check(context: string, name: string, ...args: Argument[]): Results {
+    const results = this.call(name, ...args);
+    if (results[0]) throw this.error(results[0], context);
+    return results;
+  }
+
   run<T>(job: Job<T>): T {
     return job.read(this.call(job.name, ...job.args));
   }
@@ -127,7 +178,8 @@ export class Core {
     const [name = '', ...cause] = textIn(text).split(' ');
     const message = `${context}: ${cause.join(' ')}. ${remedy}`.trimEnd();
     const reason = /^CLIENT_KEY_(.*)/.exec(name)?.[1];
-    return new McTinyError(STATUS_CODES[name] ?? 'INTERNAL', message, { reason });
+    const code = STATUS_CODES[name] ?? STATUS_CODES[name.replace(/(?<=KEY_).*/, '*')];
+    return new McTinyError(code ?? 'INTERNAL', message, { reason });
   }
 
   #indexOf(name: string): number {

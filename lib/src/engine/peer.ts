@@ -1,9 +1,29 @@
-import { integerArgument } from '../shared/arguments.js';
-import { allocate, bytesArgument, copyOf, isBytes, wipe } from '../shared/bytes.js';
+import { allocate, bytesArgument, copyOf, isBytes, toHex, wipe } from '../shared/bytes.js';
 import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { integer } from '../shared/options.js';
 import type { ExportKey, Mode } from '../shared/types.js';
-import type { Core } from './core.js';
-import { describePeer, exportKey, prove, verify } from './operations/keys.js';
+import { type Core, MODES } from './core.js';
+
+export interface PeerDescription {
+  mode: Mode;
+  /** Of the server's key. McEliece mode does not record it. */
+  fingerprint: string | undefined;
+}
+
+export function peerDescription(modeNumber: number, fingerprint: Uint8Array): PeerDescription {
+  const mode = MODES[modeNumber] ?? 'mceliece';
+  return { mode, fingerprint: mode === 'hybrid' ? toHex(fingerprint) : undefined };
+}
+
+function describePeer(core: Core, peer: Uint8Array): PeerDescription {
+  const fingerprint = core.reusedBuffer('key', 'fingerprint');
+  return peerDescription(core.call('describe_peer', fingerprint, peer)[0], fingerprint);
+}
+
+/** 32 bits that are the same for all of a session's requests. They are no secret. */
+export function sessionTag(core: Core, peer: Uint8Array): number {
+  return core.call('session_tag', peer)[0];
+}
 
 /** A `struct mctiny_peer`: what both ends know about a session besides its key. */
 export class Peer {
@@ -26,14 +46,20 @@ export class Peer {
     if (labelBytes.length > sizes.label) {
       throw invalidArgument(`label has ${labelBytes.length} bytes; the limit is ${sizes.label}.`);
     }
-    const key = allocate(integerArgument('length', length, 1, sizes.exportedKey));
-    const { status } = exportKey(this.#core, key, peer, labelBytes);
-    if (status) throw this.#core.error(status, 'Cannot export a key');
+    const key = allocate(integer(1, sizes.exportedKey)(length, 'length'));
+    this.#core.check('Cannot export a key', 'export_key', key, peer, labelBytes);
     return key;
   };
 
   prove(context: unknown): Uint8Array {
-    return prove(this.#core, this.#secretTo('make a proof'), bytesArgument('context', context));
+    const proof = this.#core.buffer('key');
+    this.#core.call(
+      'prove',
+      proof,
+      this.#secretTo('make a proof'),
+      bytesArgument('context', context),
+    );
+    return proof;
   }
 
   verify(proof: unknown, context: unknown): boolean {
@@ -41,7 +67,7 @@ export class Peer {
     if (!isBytes(proof)) throw invalidArgument('proof must be the Uint8Array that prove() gave.');
     // One byte too many is enough for the core to refuse a long one.
     const copy = copyOf(proof.subarray(0, this.#core.sizes.key + 1));
-    return verify(this.#core, copy, peer, bytesArgument('context', context));
+    return this.#core.call('verify', copy, peer, bytesArgument('context', context))[0] !== 0;
   }
 
   wipe(): void {

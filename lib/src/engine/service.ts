@@ -4,7 +4,7 @@ import { type ErrorCode, McTinyError } from '../shared/errors.js';
 import { KeyView } from './cookie-keys.js';
 import { type Core, textIn } from './core.js';
 import type { Argument, Block, Results } from './engine.js';
-import { type PeerDescription, peerDescription } from './operations/keys.js';
+import { type PeerDescription, peerDescription } from './peer.js';
 import type { KeyMode } from './state-directory.js';
 
 declare module './core.js' {

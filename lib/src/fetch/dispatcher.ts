@@ -1,14 +1,13 @@
 // Gets one request to a server that answers, and never runs it twice unless that is harmless.
 import { performance } from '../shared/clock.js';
-import { type ErrorCode, McTinyError, timeoutError } from '../shared/errors.js';
+import { type ErrorCode, McTinyError, timeoutError, unknownOutcome } from '../shared/errors.js';
 import { Semaphore } from '../shared/semaphore.js';
 import { withDeadline } from '../shared/waiting.js';
 import { Call } from './call.js';
 import type { HttpConnection } from './connection.js';
 import type { Head, StartParser } from './parser.js';
-import { DOUBT_MS, StreamPool } from './pool.js';
+import { DOUBT_MS, Standby, StreamPool } from './pool.js';
 import { type HttpRequest, isSource } from './request.js';
-import { Standby } from './standby.js';
 
 /** Only these go again once they may have arrived: anyone on the path can make a stream look lost. */
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'];
@@ -37,11 +36,6 @@ const ignore = (): void => undefined;
 const isSafe = ({ method, body }: HttpRequest): boolean =>
   SAFE_METHODS.includes(method) && !isSource(body);
 
-function unknownOutcome(cause: McTinyError): McTinyError {
-  const message = `The request was sent, and may or may not have run. ${cause.message}`;
-  return new McTinyError('OUTCOME_UNKNOWN', message, { cause, reason: cause.reason ?? cause.code });
-}
-
 export class Dispatcher {
   readonly #pool: StreamPool;
   readonly #turns: Semaphore;
@@ -58,7 +52,8 @@ export class Dispatcher {
   async send(request: HttpRequest, fate: Fate): Promise<[Call, Head]> {
     // A stream's server may have frozen a moment ago. With another to go to, it pays to ask each time.
     const trustMs = isSafe(request) ? Infinity : this.options.hasReplicas ? 0 : DOUBT_MS;
-    const [first, startParser, leave] = await this.#admit(request, trustMs);
+    const [first, startParser] = await this.#admit(request, trustMs);
+    const leave = this.#turns.release.bind(this.#turns);
     try {
       let connection = first;
       for (let tried = 1; ; tried++) {
@@ -94,46 +89,37 @@ export class Dispatcher {
   }
 
   /** Waits for a turn and a stream. Without a queue, the client's own deadlines say more. */
-  #admit(
-    request: HttpRequest,
-    trustMs: number,
-  ): Promise<[HttpConnection, StartParser, () => void]> {
+  #admit(request: HttpRequest, trustMs: number): Promise<[HttpConnection, StartParser]> {
     const { options } = this;
     const [isQueued, startedAt] = [!this.#turns.hasRoom, performance.now()];
     return this.#wait(request, isQueued ? options.timeoutMs : Infinity, async (signal) => {
-      let [leave, queuedMs] = [ignore, options.timeoutMs];
+      let queuedMs: number | undefined;
       let connection: HttpConnection | undefined;
       try {
-        leave = await this.#turn(signal);
+        await this.#turns.acquire(signal);
         queuedMs = performance.now() - startedAt;
         // It loads while the stream opens.
         const parser = options.loadParser(signal);
         parser.catch(ignore);
         this.#seeking++;
         connection = await this.#pool.take(signal, trustMs).finally(() => this.#seeking--);
-        return [connection, await parser, leave];
+        return [connection, await parser];
       } catch (error) {
         if (connection) this.#pool.giveBack(connection, 0);
-        leave();
-        throw signal.aborted ? this.#timeoutInQueue(queuedMs, leave === ignore) : error;
+        if (queuedMs !== undefined) this.#turns.release();
+        throw signal.aborted ? this.#timeoutInQueue(queuedMs) : error;
       }
     });
   }
 
-  /** Resolves to a function that ends the turn. */
-  #turn(signal: AbortSignal): Promise<() => void> {
-    return new Promise((begin, fail) => {
-      this.#turns.run(() => new Promise<void>(begin), signal).catch(fail);
-    });
-  }
-
-  #timeoutInQueue(queuedMs: number, isStillQueued: boolean): McTinyError {
+  /** `queuedMs` is left out for a call that never got its turn. */
+  #timeoutInQueue(queuedMs: number | undefined): McTinyError {
     const { timeoutMs, maxStreams } = this.options;
     const cause =
-      isStillQueued && this.#seeking === 0
+      queuedMs === undefined && this.#seeking === 0
         ? 'Read or cancel their responses, or raise maxFetchStreams.'
         : 'Meanwhile the server accepted no new stream.';
-    const text = `It waited ${Math.round(queuedMs)} ms behind other calls of fetch, which run ${maxStreams} at a time. ${cause}`;
+    const text = `It waited ${Math.round(queuedMs ?? timeoutMs)} ms behind other calls of fetch, which run ${maxStreams} at a time. ${cause}`;
     return timeoutError(timeoutMs, { text, reason: 'QUEUED' });
   }
 
@@ -176,7 +162,7 @@ export class Dispatcher {
         error.code === 'STREAM_RESET' && (isStale || !DELIBERATE.includes(error.reason));
       if (mayRepeat && isLost) return standby?.take();
       throw !SAFE_METHODS.includes(request.method) && CUT_OFF.includes(error.code)
-        ? unknownOutcome(error)
+        ? unknownOutcome(error, error.reason ?? error.code)
         : error;
     } finally {
       standby?.close();

@@ -8,14 +8,20 @@ import { redirectOf } from './redirect.js';
 import { type HttpRequest, isSource, requestArgument } from './request.js';
 import { headersOf, responseOf } from './response.js';
 
+export interface FetchPlatform {
+  /** In place of the web's `DecompressionStream`. */
+  decoders?: Decoders;
+  compileHttpParser(): Promise<WebAssembly.Module>;
+}
+
 export interface FetcherOptions extends Pick<
   DispatcherOptions,
   'maxStreams' | 'timeoutMs' | 'open'
 > {
   /** A path goes with the host of the first. */
   addresses: readonly URL[];
-  hosts: unknown;
-  platform: { decoders?: Decoders; compileHttpParser(): Promise<WebAssembly.Module> };
+  hosts: readonly string[];
+  platform: FetchPlatform;
 }
 
 export interface Fetcher {

@@ -1,12 +1,11 @@
 // Every request goes to the client's own server, so one that names another host would take that
 // host's credentials to the wrong place.
-import { listArgument } from '../shared/arguments.js';
 import { invalidArgument } from '../shared/errors.js';
 
 /** Says why `url` cannot be fetched, if it cannot. */
 export type CheckUrl = (url: URL) => string | undefined;
 
-function hostArgument(value: unknown): string {
+export function hostName(value: unknown): string {
   const isHost = typeof value === 'string' && /^[^\s/\\@?#*]+$/.test(value);
   if (isHost && URL.canParse(`http://${value}`)) return value;
   throw invalidArgument(
@@ -14,9 +13,8 @@ function hostArgument(value: unknown): string {
   );
 }
 
-export function urlChecker(addresses: readonly URL[], listed: unknown): CheckUrl {
-  const own = addresses.map(({ host }) => host);
-  const hosts = [...own, ...(listArgument('hosts', listed) ?? []).map(hostArgument)];
+export function urlChecker(addresses: readonly URL[], listed: readonly string[]): CheckUrl {
+  const hosts = [...addresses.map(({ host }) => host), ...listed];
   // A URL leaves out its scheme's default port.
   const hostsByProtocol = new Map(
     ['http:', 'https:'].map((protocol) => [

@@ -1,6 +1,6 @@
 // The streams that fetch keeps between calls.
-import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
-import { firstToOpen, withDeadline } from '../shared/waiting.js';
+import { Deadline, firstToOpen, withDeadline } from '../shared/waiting.js';
+import { resetError } from '../stream/faults.js';
 import type { HttpConnection } from './connection.js';
 
 /** After this much silence a stream is pinged, and after as much again a new one races it. */
@@ -9,7 +9,7 @@ export const DOUBT_MS = 400;
 interface Idle {
   connection: HttpConnection;
   until: number;
-  timer: ReturnType<typeof setTimeout>;
+  timer: Deadline;
 }
 
 export class StreamPool {
@@ -59,7 +59,7 @@ export class StreamPool {
       });
       return { connection, close: connection.close.bind(connection) };
     };
-    const [{ connection }] = await firstToOpen(
+    const { connection } = await firstToOpen(
       [confirm, replace],
       (way, stopped) => way(stopped),
       DOUBT_MS,
@@ -90,9 +90,8 @@ export class StreamPool {
     const retire = (): void => {
       this.#retire((each) => each === connection);
     };
-    const idle = { connection, until: Date.now() + idleMs, timer: setTimeout(retire, idleMs) };
-    holdTimer(idle.timer, false);
-    this.#idle.push(idle);
+    const timer = new Deadline(idleMs, retire).hold(false);
+    this.#idle.push({ connection, until: Date.now() + idleMs, timer });
     connection.isReused = true;
     connection.endpoint.hold(false);
     connection.onChange = () => {
@@ -103,7 +102,7 @@ export class StreamPool {
 
   #wake(idle: Idle): HttpConnection {
     const { connection } = idle;
-    clearTimeout(idle.timer);
+    idle.timer.cancel();
     this.#idle.splice(this.#idle.lastIndexOf(idle), 1);
     connection.onChange = () => undefined;
     connection.endpoint.hold(true);
@@ -119,4 +118,54 @@ export class StreamPool {
 interface Entrant {
   connection: HttpConnection;
   close(): void;
+}
+
+/** Moves a request that is safe to repeat away from a server that has frozen or gone. */
+export class Standby {
+  readonly #timer: Deadline | undefined;
+  #racing: AbortController | undefined;
+  #replacement: HttpConnection | undefined;
+
+  /** A slow handler is no fault: its server still answers a ping. */
+  constructor(
+    private readonly pool: StreamPool,
+    private readonly connection: HttpConnection,
+  ) {
+    const { records, endpoint, isReused } = connection;
+    if (!isReused) return;
+    this.#timer = new Deadline(DOUBT_MS, () => {
+      if (connection.records === records && endpoint.arrivingBytes === 0) this.race();
+    });
+  }
+
+  /** Resets the stream if another opens before its server is heard. */
+  race(): void {
+    if (this.#racing) return;
+    const { signal } = (this.#racing = new AbortController());
+    const settle = (winner?: HttpConnection): void => {
+      this.#racing = undefined;
+      if (!winner || winner === this.connection) return;
+      if (signal.aborted) {
+        winner.close();
+        return;
+      }
+      this.#replacement = winner;
+      this.connection.abort(resetError('CARRIER_LOST'));
+    };
+    this.pool.race(this.connection, signal).then(settle, () => {
+      settle();
+    });
+  }
+
+  take(): HttpConnection | undefined {
+    const replacement = this.#replacement;
+    this.#replacement = undefined;
+    return replacement;
+  }
+
+  close(): void {
+    this.#timer?.cancel();
+    this.#racing?.abort();
+    this.take()?.close();
+  }
 }

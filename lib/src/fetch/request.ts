@@ -1,7 +1,7 @@
 // From fetch's arguments to a request. `Request`, `URL` and `Headers` check, escape and encode.
-import { signalArgument } from '../shared/arguments.js';
 import { type Bytes, utf8 } from '../shared/bytes.js';
 import { isBlob, kindOf } from '../shared/kinds.js';
+import { abortSignal } from '../shared/options.js';
 import type { CheckUrl } from './hosts.js';
 
 /** A body that can be read only once. */
@@ -102,7 +102,7 @@ export async function requestArgument(
   const headers = new Headers(init.headers ?? given?.headers);
   for (const [name, value] of headers)
     if (/[^\t -~\x80-\xff]/.test(value)) throw new Error(`its ${name} has a control character`);
-  const signal = signalArgument(init.signal === undefined ? given?.signal : init.signal);
+  const signal = abortSignal(init.signal === undefined ? given?.signal : init.signal, 'signal');
   const request: HttpRequest = {
     url,
     method,

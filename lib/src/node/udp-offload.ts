@@ -3,7 +3,7 @@
 import { closeSync } from 'node:fs';
 import { getSystemErrorName } from 'node:util';
 import type { Core } from '../engine/core.js';
-import { udpConnect, udpReceive, udpSend } from '../engine/operations/udp.js';
+import { OffloadSocket } from '../engine/sockets.js';
 import { openPlainSocket, type OpenUdpSocket, socketFor } from './udp-socket.js';
 
 /** Only Linux has the system calls, and only Node itself lets `dgram` adopt a descriptor. */
@@ -13,9 +13,10 @@ const OFFLOAD_EXISTS =
 export function fastestSocket(core: Core): OpenUdpSocket {
   if (!OFFLOAD_EXISTS || core.engine.name !== 'native') return openPlainSocket;
   return (ip, port, listener) => {
-    const fd = udpConnect(core, ip, port);
+    const offload = new OffloadSocket(core, ip, port);
+    const { fd } = offload;
     // The plain socket meets the same trouble, and reports it.
-    if (fd === undefined) return openPlainSocket(ip, port, listener);
+    if (fd < 0) return openPlainSocket(ip, port, listener);
     const socket = socketFor(ip, listener);
     try {
       socket.bind({ fd, exclusive: true });
@@ -25,14 +26,12 @@ export function fastestSocket(core: Core): OpenUdpSocket {
       return openPlainSocket(ip, port, listener);
     }
     socket.on('message', (first) => {
-      listener.receive([first, ...udpReceive(core, fd)]);
+      listener.receive([first, ...offload.receive()]);
     });
-    let offload = true;
     return {
       send(datagrams) {
-        const sent = udpSend(core, fd, datagrams, offload);
-        offload = sent.offload;
-        if (sent.errno !== 0) listener.trouble(getSystemErrorName(-sent.errno));
+        const errno = offload.send(datagrams);
+        if (errno !== 0) listener.trouble(getSystemErrorName(-errno));
       },
       close: () => void socket.close(),
     };

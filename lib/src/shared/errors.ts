@@ -7,7 +7,6 @@ export type ErrorCode =
   | 'BAD_SERVER_KEY'
   | 'BAD_CLIENT_KEY'
   | 'BAD_CLIENT_LIST'
-  | 'CLIENT_KEYS_UNSUPPORTED'
   | 'FINGERPRINT_MISMATCH'
   | 'KEY_NOT_HYBRID'
   | 'ADDRESS_NOT_FOUND'
@@ -109,4 +108,21 @@ export function timeoutError(
 ): McTinyError {
   const message = [`Timed out after ${timeoutMs} ms.`, text, ...problems].join(' ');
   return new McTinyError('TIMEOUT', message, reason === undefined ? {} : { reason });
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is McTinyError {
+  return error instanceof McTinyError && codes.includes(error.code);
+}
+
+/** For a request whose answer can no longer come. */
+export function unknownOutcome(cause: unknown, reason = 'SESSION_LOST'): McTinyError {
+  const message = `The request was sent, and may or may not have run. ${messageOf(cause)}`;
+  return new McTinyError('OUTCOME_UNKNOWN', message, { cause, reason });
+}
+
+/** A copy, since one error may end many requests. Any other kind of error has no place to say it. */
+export function mayHaveRunError(error: unknown): McTinyError {
+  if (!(error instanceof McTinyError)) return unknownOutcome(error);
+  const { code, message, cause, reason } = error;
+  return new McTinyError(code, message, { cause, reason, mayHaveRun: true });
 }

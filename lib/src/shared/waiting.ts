@@ -27,6 +27,7 @@ export class Deadline {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #dueAt: number;
   #isHeld = true;
+  #isOver = false;
   readonly #forgetSignals: (() => void)[];
 
   constructor(
@@ -37,7 +38,7 @@ export class Deadline {
     this.#dueAt = performance.now() + timeoutMs;
     this.#forgetSignals = signals.map((signal) =>
       onAbort(signal, () => {
-        this.#end(signal);
+        this.expire(signal);
       }),
     );
     if (timeoutMs !== Infinity) this.#arm(timeoutMs);
@@ -56,25 +57,26 @@ export class Deadline {
   }
 
   cancel(): void {
+    this.#isOver = true;
     clearTimeout(this.#timer);
     for (const forget of this.#forgetSignals) forget();
   }
 
-  #arm(ms: number): void {
-    const dueAt = this.#dueAt;
-    this.#timer = setTimeout(
-      () => {
-        if (this.#dueAt > dueAt) this.#arm(this.#dueAt - performance.now());
-        else this.#end();
-      },
-      Math.max(0, ms),
-    );
-    if (!this.#isHeld) holdTimer(this.#timer, false);
-  }
-
-  #end(aborted?: AbortSignal): void {
+  /** Ends it now, unless it is over. */
+  expire(aborted?: AbortSignal): void {
+    if (this.#isOver) return;
     this.cancel();
     this.onEnd(aborted);
+  }
+
+  #arm(ms: number): void {
+    const check = (): void => {
+      const leftMs = this.#dueAt - performance.now();
+      if (leftMs > 0) this.#arm(leftMs);
+      else this.expire();
+    };
+    this.#timer = setTimeout(check, Math.max(0, Math.ceil(ms)));
+    if (!this.#isHeld) holdTimer(this.#timer, false);
   }
 }
 
@@ -142,30 +144,30 @@ export function firstToOpen<Way, Opened extends { close(): void }>(
   open: (way: Way, signal: AbortSignal) => Promise<Opened>,
   headStartMs: number | ((way: Way) => number),
   signal: AbortSignal,
-): Promise<[Opened, Way]> {
+): Promise<Opened> {
   const race = new AbortController();
   const waiting = [...ways];
-  let headStart: ReturnType<typeof setTimeout> | undefined;
+  let headStart: Deadline | undefined;
   const stop = (): void => {
     waiting.length = 0;
     race.abort();
   };
   const forget = onAbort(signal, stop);
 
-  return new Promise<[Opened, Way]>((resolve, reject) => {
+  return new Promise<Opened>((resolve, reject) => {
     let opening = 0;
     const startNext = (): void => {
-      clearTimeout(headStart);
+      headStart?.cancel();
       const way = waiting.shift();
       if (way === undefined) return;
       opening++;
       const waitMs = typeof headStartMs === 'number' ? headStartMs : headStartMs(way);
-      if (waiting.length > 0) headStart = setTimeout(startNext, waitMs);
+      if (waiting.length > 0) headStart = new Deadline(waitMs, startNext);
       open(way, race.signal)
         .then((opened) => {
           if (race.signal.aborted) opened.close();
           race.signal.throwIfAborted();
-          resolve([opened, way]);
+          resolve(opened);
           stop();
         })
         .catch((error: unknown) => {
@@ -177,7 +179,7 @@ export function firstToOpen<Way, Opened extends { close(): void }>(
     startNext();
     if (signal.aborted) stop();
   }).finally(() => {
-    clearTimeout(headStart);
+    headStart?.cancel();
     forget();
   });
 }

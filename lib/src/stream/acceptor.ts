@@ -3,11 +3,10 @@
 // A carrier is *pending* until it has proved itself, by a stream's first record or by a claim.
 // Anyone can make one pending, by a replay, so it counts against no client's share.
 import type { Core } from '../engine/core.js';
-import type { Block } from '../engine/engine.js';
-import type { Fault, Offer } from '../engine/operations/stream.js';
 import { Peer } from '../engine/peer.js';
+import type { Fault, Offer, StreamState } from '../engine/stream.js';
 import { toHex, wipe } from '../shared/bytes.js';
-import { clearTimeout, setTimeout } from '../shared/clock.js';
+import { Deadline } from '../shared/waiting.js';
 import type { Carrier } from '../transport/route.js';
 import { Budget } from './budget.js';
 import { Endpoint } from './endpoint.js';
@@ -69,7 +68,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
   readonly #reception: Reception;
   #ticks = 0;
   #state: 'serving' | 'draining' | 'closed' = 'serving';
-  #onEmpty: (() => void) | undefined;
+  #draining: Deadline | undefined;
 
   constructor(
     private readonly core: Core,
@@ -133,7 +132,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     this.#state = 'closed';
     for (const entry of this.#pending.keys()) this.#dismiss(entry, 'CLOSING');
     for (const { endpoint } of this.#open) endpoint.abort('CLOSING');
-    await this.#emptied(undefined);
+    await this.#emptied(Infinity);
     stopTicking(this);
   }
 
@@ -185,14 +184,10 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     }
   }
 
-  #emptied(timeoutMs: number | undefined): Promise<void> {
+  #emptied(timeoutMs: number): Promise<unknown> {
     return new Promise((resolve) => {
-      const timer = timeoutMs === undefined ? undefined : setTimeout(resolve, timeoutMs);
-      this.#onEmpty = () => {
-        clearTimeout(timer);
-        resolve();
-      };
-      if (this.#open.size === 0) this.#onEmpty();
+      this.#draining = new Deadline(timeoutMs, resolve);
+      if (this.#open.size === 0) this.#draining.expire();
     });
   }
 
@@ -220,7 +215,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
   async #admit(
     offer: Offer,
     address: string | undefined,
-  ): Promise<Fault | ((state: Block) => Endpoint)> {
+  ): Promise<Fault | ((state: StreamState) => Endpoint)> {
     const { id, clientFingerprint: fingerprint } = offer;
     const peer = new Peer(this.core, offer.peer);
     if (this.host.requireHybrid && peer.mode !== 'hybrid') return 'NOT_HYBRID';
@@ -244,7 +239,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     }
   }
 
-  #hold(state: Block, admitted: Admitted, client: Client): Endpoint {
+  #hold(state: StreamState, admitted: Admitted, client: Client): Endpoint {
     const endpoint = new Endpoint(this.core, state, {
       confirmed: () => {
         this.#start(held, client);
@@ -295,7 +290,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     this.#detached.delete(held);
     this.#pending.delete(held);
     this.#byId.delete(held.id);
-    if (this.#open.size === 0) this.#onEmpty?.();
+    if (this.#open.size === 0) this.#draining?.expire();
   }
 
   #charge(account: string, streams: number): void {

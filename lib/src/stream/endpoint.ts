@@ -4,16 +4,7 @@
 // Events only change state. `#advance` then acts on it, and calls the application last, since that
 // may call back in.
 import type { Core } from '../engine/core.js';
-import type { Block } from '../engine/engine.js';
-import {
-  consumeRecord,
-  createControlRecord,
-  createDataRecord,
-  type Fault,
-  streamFlow,
-  type StreamStatus,
-  streamTake,
-} from '../engine/operations/stream.js';
+import type { Fault, StreamState, StreamStatus } from '../engine/stream.js';
 import type { Bytes } from '../shared/bytes.js';
 import { microseconds } from '../shared/clock.js';
 import type { McTinyError } from '../shared/errors.js';
@@ -105,10 +96,10 @@ export class Endpoint implements LinkListener, Ticking {
   #imposed = false;
   readonly #news = { readable: false, draining: false, detached: false, failed: false };
 
-  /** Takes over `state`, a `struct stream`. A server's end waits for the client's first record. */
+  /** Takes over `state`. A server's end waits for the client's first record. */
   constructor(
     private readonly core: Core,
-    readonly state: Block,
+    readonly state: StreamState,
     private readonly owner: EndpointOwner,
   ) {
     this.#outbox = new Outbox(core.sizes.recordOverhead + core.sizes.recordData);
@@ -180,7 +171,7 @@ export class Endpoint implements LinkListener, Ticking {
     this.#unreadBytes -= data.length;
     this.#takenBytes += data.length;
     if (this.live) {
-      streamTake(this.core, this.state, data.length);
+      this.state.take(data.length);
       this.#owesAcknowledgement = true;
       this.#sendDueControl();
     }
@@ -285,7 +276,7 @@ export class Endpoint implements LinkListener, Ticking {
 
   frame(frame: Uint8Array): void {
     if (!this.live) return;
-    const record = consumeRecord(this.core, this.state, frame);
+    const record = this.state.consumeRecord(frame);
     if (record === 'DAMAGED') {
       this.#abort(record, resetError(record));
       return;
@@ -382,12 +373,12 @@ export class Endpoint implements LinkListener, Ticking {
 
   /** Whether the latest acknowledgement left the peer before the ping came. It may have frozen since. */
   #predatesPing(): boolean {
-    const { acknowledged } = streamFlow(this.core, this.state);
+    const { acknowledged } = this.state.flow;
     return acknowledged >= this.#dataEnd && acknowledged < this.#pingEnd;
   }
 
   #noteAcknowledged(): void {
-    const { acknowledged } = streamFlow(this.core, this.state);
+    const { acknowledged } = this.state.flow;
     if (acknowledged > this.#acknowledged && this.#lingerTicks) this.#lingerTicks = 0;
     this.#acknowledged = acknowledged;
     this.#outbox.forgetBefore(this.#acknowledged);
@@ -406,13 +397,13 @@ export class Endpoint implements LinkListener, Ticking {
   #sendControl(status: StreamStatus): void {
     if (!this.live) return;
     const now = microseconds();
-    const record = createControlRecord(this.core, this.state, status, now);
+    const record = this.state.createControlRecord(status, now);
     this.#owesAcknowledgement = false;
     if (record) this.#send(record, now);
   }
 
   #sendDueControl(): void {
-    const due = this.#phase === 'open' ? streamFlow(this.core, this.state).due : undefined;
+    const due = this.#phase === 'open' ? this.state.flow.due : undefined;
     if (due) this.#sendControl(due);
     if (due !== 'FINISHED') return;
     // It stays for the peer's sake, which may yet have to ask for the last acknowledgement again.
@@ -438,7 +429,7 @@ export class Endpoint implements LinkListener, Ticking {
       const now = microseconds();
       const data = writing.data.subarray(0, core.sizes.recordData);
       const record = this.#outbox.room(core.sizes.recordOverhead + data.length);
-      if (!createDataRecord(core, record, state, data, now)) {
+      if (!state.createDataRecord(record, data, now)) {
         this.#outbox.recycle(record);
         return;
       }

@@ -1,5 +1,5 @@
 // Why a stream did not open, or did not end cleanly.
-import type { Fault } from '../engine/operations/stream.js';
+import type { Fault } from '../engine/stream.js';
 import { type ErrorCode, McTinyError } from '../shared/errors.js';
 
 /** The faults that travel, and one that each end finds by itself. */

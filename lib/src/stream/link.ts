@@ -1,7 +1,8 @@
 // Cuts a carrier's bytes into frames.
 import type { Core } from '../engine/core.js';
-import { type FrameType, readHeader } from '../engine/operations/stream.js';
+import { type FrameType, readHeader } from '../engine/stream.js';
 import { allocate, type Bytes } from '../shared/bytes.js';
+import { onAbort } from '../shared/waiting.js';
 import type { Carrier } from '../transport/route.js';
 
 export interface LinkListener {
@@ -119,10 +120,8 @@ export class Link {
   }
 }
 
-// The client's half of a handshake on a new carrier.
-
 /**
- * Sends `greeting`, and gives each frame to `answer` until that returns a result. `answer` may hand
+ * The client's half of a handshake on a new carrier. It sends `greeting`, and gives each frame to `answer` until that returns a result. `answer` may hand
  * the link to an endpoint, which then gets the very next frame; otherwise the link is closed.
  * Resolves to nothing if the carrier ends or the signal fires first.
  */
@@ -135,7 +134,7 @@ export function converse<T>(
 ): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
     const finish = (result?: T): void => {
-      signal.removeEventListener('abort', closed);
+      forgetSignal();
       if (link.listener === listener) link.close();
       resolve(result);
     };
@@ -154,11 +153,11 @@ export function converse<T>(
     };
     const listener = { frame, closed };
     const link = new Link(core, carrier, listener);
+    const forgetSignal = onAbort(signal, closed);
     if (signal.aborted) {
       finish();
       return;
     }
-    signal.addEventListener('abort', closed);
     carrier.write(greeting);
     link.start();
   });

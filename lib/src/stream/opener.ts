@@ -1,9 +1,8 @@
 // Opens streams from sessions, and keeps them until they end or their owner closes.
 import type { Core } from '../engine/core.js';
-import { consumeAcceptance, type Fault, type Opening } from '../engine/operations/stream.js';
-import { flagArgument, signalArgument, timeoutArgument } from '../shared/arguments.js';
+import { type Fault, type Opening, StreamState } from '../engine/stream.js';
 import { type Bytes, wipe } from '../shared/bytes.js';
-import { microseconds, performance, setTimeout } from '../shared/clock.js';
+import { microseconds, performance } from '../shared/clock.js';
 import {
   abortError,
   invalidArgument,
@@ -12,14 +11,13 @@ import {
   timeoutError,
 } from '../shared/errors.js';
 import { Semaphore } from '../shared/semaphore.js';
-import { firstToOpen, withDeadline } from '../shared/waiting.js';
+import { firstToOpen, sleep, withDeadline } from '../shared/waiting.js';
 import { type DialCarrier, nameOf } from '../transport/route.js';
 import type { Endpoint } from './endpoint.js';
 import { refusalError } from './faults.js';
 import { converse, type Link } from './link.js';
 import { Roamer } from './roaming.js';
-import type { SocketOptions, Stream, StreamOptions, StreamSocket } from './types.js';
-import { WebStream } from './web-streams.js';
+import type { StreamSocket } from './types.js';
 
 /** Far fewer than a server lets wait, so that several busy clients can share it. */
 const OPENINGS_AT_ONCE = 64;
@@ -39,28 +37,24 @@ const AWAY: readonly unknown[] = ['UNREACHABLE', 'RELAY_UNREACHABLE', 'CLOSING',
 /** These are about the session, so a silent address is not worth waiting for. */
 const DECISIVE: readonly unknown[] = ['UNKNOWN_TICKET', 'NOT_AUTHORIZED'];
 
-/** What a stream needs from its session, which may live on another thread. */
+/** What a stream needs from its session. */
 export interface OpeningSource {
-  createOpening(): Opening | Promise<Opening>;
-  /** Takes ownership of `renewal`. */
+  createOpening(): Opening;
   renewAfterOpening(renewal: Bytes): void;
 }
 
-/** How this runtime reaches a server's streams. */
-export interface StreamTransport {
+/** How this runtime reaches one session's server. */
+export interface StreamRoute {
+  core: Core;
+  source: OpeningSource;
   addresses: readonly URL[];
   dial: DialCarrier;
   /** Only Node has sockets. */
-  Socket?: new (endpoint: Endpoint, allowHalfOpen: boolean) => StreamSocket;
-}
-
-export interface StreamRoute extends StreamTransport {
-  core: Core;
-  source: OpeningSource;
+  Socket: (new (endpoint: Endpoint, allowHalfOpen: boolean) => StreamSocket) | undefined;
 }
 
 /** One call's search for a stream. */
-export class Search {
+export class StreamSearch {
   isQueued = true;
   /** Of the latest race, by address. */
   readonly failures = new Map<URL, unknown>();
@@ -93,11 +87,10 @@ const causeOf = (error: unknown): unknown =>
 const mayPass = (error: unknown): boolean => [...BUSY, ...AWAY].includes(causeOf(error));
 
 export function socketMaker(
-  { Socket }: StreamTransport,
-  options: SocketOptions,
+  Socket: StreamRoute['Socket'],
+  allowHalfOpen: boolean,
 ): (endpoint: Endpoint) => StreamSocket {
   if (!Socket) throw invalidArgument('openSocket() needs Node. Use openStream() here.');
-  const allowHalfOpen = flagArgument('allowHalfOpen', options.allowHalfOpen, false);
   return (endpoint) => new Socket(endpoint, allowHalfOpen);
 }
 
@@ -113,17 +106,7 @@ export class StreamOpener {
   /** With `waitsForRestart`, a server that has taken streams before is expected to come back. */
   constructor(private readonly waitsForRestart = false) {}
 
-  async openStream(route: StreamRoute, options: StreamOptions): Promise<Stream> {
-    return new WebStream(await this.open(new Search(route), options));
-  }
-
-  async openSocket(route: StreamRoute, options: SocketOptions): Promise<StreamSocket> {
-    return socketMaker(route, options)(await this.open(new Search(route), options));
-  }
-
-  async open(search: Search, options: StreamOptions): Promise<Endpoint> {
-    const timeoutMs = timeoutArgument('timeoutMs', options.timeoutMs);
-    const signal = signalArgument(options.signal);
+  async open(search: StreamSearch, timeoutMs: number, signal?: AbortSignal): Promise<Endpoint> {
     return withDeadline(timeoutMs, [this.#closing.signal, signal], async (stopped) => {
       try {
         return await this.#turns.run(() => this.#persist(search, stopped), stopped);
@@ -141,7 +124,7 @@ export class StreamOpener {
     for (const endpoint of this.#endpoints) endpoint.abort('ABORTED', error);
   }
 
-  async #persist(search: Search, signal: AbortSignal): Promise<Endpoint> {
+  async #persist(search: StreamSearch, signal: AbortSignal): Promise<Endpoint> {
     search.isQueued = false;
     for (const deadline = performance.now() + RECOVERY_MS; ;) {
       try {
@@ -151,12 +134,12 @@ export class StreamOpener {
         const mayRecover = isExpected ? mayPass(error) : BUSY.includes(causeOf(error));
         if (!mayRecover || signal.aborted || performance.now() > deadline) throw error;
       }
-      await new Promise((resolve) => setTimeout(resolve, Math.random() * LONGEST_PAUSE_MS));
+      await sleep(Math.random() * LONGEST_PAUSE_MS, signal);
     }
   }
 
   /** To the acceptance, since the kernel of a frozen server still completes TCP's handshake. */
-  async #race(search: Search, signal: AbortSignal): Promise<Endpoint> {
+  async #race(search: StreamSearch, signal: AbortSignal): Promise<Endpoint> {
     const { route, failures } = search;
     const decided = new AbortController();
     const attempt = async (address: URL, stopped: AbortSignal): Promise<Accepted> => {
@@ -179,11 +162,11 @@ export class StreamOpener {
         .filter((address) => !failures.has(address) || mayPass(failures.get(address)))
         .sort((a, b) => merit(b) - merit(a));
       if (stopped.aborted || addresses.length === 0) throw search.failure;
-      return (await firstToOpen(addresses, attempt, HEAD_START_MS, stopped))[0];
+      return firstToOpen(addresses, attempt, HEAD_START_MS, stopped);
     };
     failures.clear();
     try {
-      const [{ endpoint }] = await withDeadline(Infinity, [signal, decided.signal], (stopped) =>
+      const { endpoint } = await withDeadline(Infinity, [signal, decided.signal], (stopped) =>
         firstToOpen(ROUNDS_MS, round, (ms) => ms, stopped),
       );
       return endpoint;
@@ -194,7 +177,7 @@ export class StreamOpener {
 
   /** One that is stopped never confirms its stream, so the server runs no handler for it. */
   async #attempt(route: StreamRoute, address: URL, signal: AbortSignal): Promise<Endpoint> {
-    const opening = await route.source.createOpening();
+    const opening = route.source.createOpening();
     try {
       signal.throwIfAborted();
       const carrier = await route.dial(address, signal);
@@ -215,13 +198,14 @@ export class StreamOpener {
     frame: Uint8Array,
     link: Link,
   ): Endpoint | Fault {
-    const state = core.engine.allocate(core.sizes.stream);
-    const renewal = consumeAcceptance(core, state, opening, frame, microseconds());
+    const state = new StreamState(core);
+    const renewal = state.consumeAcceptance(opening, frame, microseconds());
     if (typeof renewal === 'string') {
       state.free();
       return renewal;
     }
     source.renewAfterOpening(renewal);
+    wipe(renewal);
     // Another of the addresses may be another replica, so the stream keeps to this one.
     const { endpoint } = new Roamer(
       core,

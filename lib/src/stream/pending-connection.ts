@@ -1,18 +1,15 @@
 // A new carrier on the server, from its first byte until it has a stream or is turned away.
 import type { Core } from '../engine/core.js';
-import type { Block } from '../engine/engine.js';
 import {
-  consumeClaim,
   consumeOpening,
   consumeReattachment,
-  createAcceptance,
   createChallenge,
-  createGrant,
   createRefusal,
   type Fault,
   type FrameType,
   type Offer,
-} from '../engine/operations/stream.js';
+  StreamState,
+} from '../engine/stream.js';
 import { wipe } from '../shared/bytes.js';
 import { microseconds } from '../shared/clock.js';
 import type { Carrier } from '../transport/route.js';
@@ -24,7 +21,10 @@ export interface Reception {
   /** Lends the current `struct mctiny_ring`. */
   withRing<T>(use: (ring: Uint8Array) => T): T;
   /** Gives why not, or else a function that takes over the stream's state and the offer's `peer`. */
-  admit(offer: Offer, address: string | undefined): Promise<Fault | ((state: Block) => Endpoint)>;
+  admit(
+    offer: Offer,
+    address: string | undefined,
+  ): Promise<Fault | ((state: StreamState) => Endpoint)>;
   find(id: string): Endpoint | Fault;
   reattached(id: string): void;
   left(connection: PendingConnection, fault?: Fault): void;
@@ -99,11 +99,11 @@ export class PendingConnection implements LinkListener {
     if (!this.#gone) this.#accept(offer, verdict);
   }
 
-  #accept(offer: Offer, verdict: Fault | ((state: Block) => Endpoint)): void {
+  #accept(offer: Offer, verdict: Fault | ((state: StreamState) => Endpoint)): void {
     const { core } = this;
     const fault = typeof verdict === 'string' ? verdict : undefined;
-    const state = core.engine.allocate(core.sizes.stream);
-    this.#link.carrier.write(createAcceptance(core, state, offer, fault, microseconds()));
+    const state = new StreamState(core);
+    this.#link.carrier.write(state.createAcceptance(offer, fault, microseconds()));
     if (typeof verdict === 'string') {
       state.free();
     } else {
@@ -126,14 +126,12 @@ export class PendingConnection implements LinkListener {
       // The stream may have ended since.
       const endpoint = reception.find(named.id);
       const claim =
-        typeof endpoint === 'string'
-          ? endpoint
-          : consumeClaim(core, held.state, challenge, claimFrame);
+        typeof endpoint === 'string' ? endpoint : held.state.consumeClaim(challenge, claimFrame);
       if (typeof claim === 'string') {
         this.turnAway(claim);
         return;
       }
-      this.#link.carrier.write(createGrant(core, held.state, challenge));
+      this.#link.carrier.write(held.state.createGrant(challenge));
       reception.reattached(named.id);
       held.attach(this.#link, claim.resendFrom);
       this.#leave();

@@ -1,16 +1,8 @@
 // The client's half of reattachment: it finds a new carrier whenever its stream has none.
 import type { Core } from '../engine/core.js';
-import type { Block } from '../engine/engine.js';
-import {
-  consumeChallenge,
-  consumeGrant,
-  createClaim,
-  createReattachment,
-  type Fault,
-} from '../engine/operations/stream.js';
+import { consumeChallenge, type Fault, type StreamState } from '../engine/stream.js';
 import type { Bytes } from '../shared/bytes.js';
-import { clearTimeout, holdTimer, setTimeout } from '../shared/clock.js';
-import { withDeadline } from '../shared/waiting.js';
+import { Deadline, withDeadline } from '../shared/waiting.js';
 import type { Carrier } from '../transport/route.js';
 import { Endpoint, type EndpointOwner } from './endpoint.js';
 import { REFUSALS_THAT_END } from './faults.js';
@@ -24,12 +16,12 @@ const LONGEST_PAUSE_MS = 2000;
 export class Roamer implements EndpointOwner {
   readonly endpoint: Endpoint;
   #failures = 0;
-  #pause: ReturnType<typeof setTimeout> | undefined;
+  #pause: Deadline | undefined;
   #attempt: AbortController | undefined;
 
   constructor(
     private readonly core: Core,
-    state: Block,
+    state: StreamState,
     private readonly dial: (signal: AbortSignal) => Promise<Carrier>,
     private readonly onReleased: (endpoint: Endpoint) => void,
   ) {
@@ -39,16 +31,16 @@ export class Roamer implements EndpointOwner {
   detached(progressed: boolean): void {
     this.#failures = progressed ? 0 : this.#failures + 1;
     const longest = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * (2 ** this.#failures - 1));
-    this.#pause = setTimeout(() => void this.#tryOnce(), Math.random() * longest);
+    this.#pause = new Deadline(Math.random() * longest, () => void this.#tryOnce());
     this.hold();
   }
 
   hold(): void {
-    if (this.#pause !== undefined) holdTimer(this.#pause, this.endpoint.held);
+    this.#pause?.hold(this.endpoint.held);
   }
 
   released(): void {
-    clearTimeout(this.#pause);
+    this.#pause?.cancel();
     this.#attempt?.abort();
     this.onReleased(this.endpoint);
   }
@@ -65,17 +57,17 @@ export class Roamer implements EndpointOwner {
 
   async #reattach(signal: AbortSignal): Promise<Fault | 'attached' | undefined> {
     const { core, endpoint } = this;
-    const greeting = createReattachment(core, endpoint.state);
+    const greeting = endpoint.state.createReattachment();
     let challenge: Bytes | undefined;
     const answer = (frame: Uint8Array, link: Link): Fault | 'attached' | undefined => {
       if (!challenge) {
         const result = consumeChallenge(core, frame);
         if (typeof result === 'string') return result;
         challenge = result;
-        link.carrier.write(createClaim(core, endpoint.state, challenge));
+        link.carrier.write(endpoint.state.createClaim(challenge));
         return undefined;
       }
-      const grant = consumeGrant(core, endpoint.state, challenge, frame);
+      const grant = endpoint.state.consumeGrant(challenge, frame);
       if (typeof grant === 'string') return grant;
       endpoint.attach(link, grant.resendFrom);
       return 'attached';

@@ -9,9 +9,10 @@ import { loadServerKey } from '../index.js';
 import { startProgram, throwawayState } from '../node/programs.js';
 import { createIdentity, rotateCookieKeys, serve } from '../server/index.js';
 import type { CookieKeyMode, ServeOptions, Server } from '../server/types.js';
-import { flagArgument, optionsOf } from '../shared/arguments.js';
-import { setTimeout } from '../shared/clock.js';
 import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { flag, neverBlank, readOptions } from '../shared/options.js';
+import { Semaphore } from '../shared/semaphore.js';
+import { sleep } from '../shared/waiting.js';
 
 type Chosen =
   'stateDir' | 'identity' | 'cookieKeys' | 'host' | 'port' | 'udp' | 'httpServer' | 'path';
@@ -58,9 +59,7 @@ const POLL_MS = 10;
 
 const CHOSEN = ['stateDir', 'identity', 'host', 'port', 'udp', 'httpServer', 'path'];
 
-const restartOptions = optionsOf<{ reseed?: boolean }>()('reseed');
-
-const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+const RESTART_OPTIONS = { reseed: neverBlank(flag(false)) };
 
 /** Starts a server with a new identity and the given handlers, on free ports of 127.0.0.1. */
 export async function startTestServer(given?: TestServerOptions): Promise<TestServer> {
@@ -68,23 +67,18 @@ export async function startTestServer(given?: TestServerOptions): Promise<TestSe
   const { webTransport, cookieKeys = 'memory', ...serveOptions } = options;
   const chosen = CHOSEN.find((name) => name in options);
   if (chosen) throw invalidArgument(`startTestServer() chooses ${chosen} itself.`);
-  const withRelay = flagArgument('webTransport', webTransport, false);
+  const withRelay = flag(false)(webTransport, 'webTransport');
   const { stateDir, remove } = throwawayState();
   const cleanUps: (() => unknown)[] = [remove];
 
   // Calls take turns, so that `close` during a `restart` leaves nothing running.
-  let latest: Promise<unknown> = Promise.resolve();
-  function inTurn(step: () => Promise<void>): Promise<void> {
-    const result = latest.then(step);
-    latest = result.catch(() => undefined);
-    return result;
-  }
+  const turns = new Semaphore(1);
   const close = (): Promise<void> =>
-    inTurn(async () => {
+    turns.run(async () => {
       for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
     });
   const whileOpen = (step: () => Promise<void>): Promise<void> =>
-    inTurn(() => {
+    turns.run(() => {
       if (cleanUps.length === 0) throw new McTinyError('CLOSED', 'The test server is closed.');
       return step();
     });
@@ -125,7 +119,7 @@ export async function startTestServer(given?: TestServerOptions): Promise<TestSe
       openTicket: (ticket) => server.openTicket(ticket),
       restart: (how) =>
         whileOpen(async () => {
-          const reseed = flagArgument('reseed', restartOptions(how).reseed, false);
+          const { reseed } = readOptions(RESTART_OPTIONS, how);
           await server.close();
           if (reseed) await rotateCookieKeys(stateDir, { reseed, engine });
           server = await serve({ ...settings, port });

@@ -26,14 +26,9 @@ function isWebKit(): boolean {
 }
 
 function refusal(address: URL, { code, message }: RelayError): McTinyError {
-  // Release 1.0.0 takes the request for a datagram that is too long.
-  const said =
-    code === 'frame-too-large'
-      ? 'is too old to forward streams. Upgrade it, and start it with --streams'
-      : `said: ${message} (${code})`;
   return new McTinyError(
     PASSING_ERRORS.includes(code) ? 'RELAY_UNREACHABLE' : 'RELAY_REFUSED',
-    `The relay at ${nameOf(address)} ${said}.`,
+    `The relay at ${nameOf(address)} said: ${message} (${code}).`,
   );
 }
 

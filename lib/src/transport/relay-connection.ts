@@ -1,7 +1,6 @@
 // The two kinds of connection that reach a relay.
 import type { Bytes } from '../shared/bytes.js';
-import { clearTimeout, setTimeout } from '../shared/clock.js';
-import { unlessAborted } from '../shared/waiting.js';
+import { Deadline, unlessAborted } from '../shared/waiting.js';
 import type { Carrier } from './route.js';
 
 /** Call `read` in the same task in which the connection was obtained. */
@@ -40,7 +39,7 @@ export async function openWebTransport(
   const writer = (writable as WritableStream<Uint8Array>).getWriter();
   writer.closed.catch(ignore);
   let backlog = 0;
-  let linger: ReturnType<typeof setTimeout> | undefined;
+  let linger: Deadline | undefined;
   let ended = false;
 
   return {
@@ -54,7 +53,7 @@ export async function openWebTransport(
       };
       const end = (): void => {
         ended = true;
-        clearTimeout(linger);
+        linger?.cancel();
         close();
         onClose();
       };
@@ -70,7 +69,7 @@ export async function openWebTransport(
     close() {
       if (ended) return;
       writer.close().catch(ignore);
-      linger ??= setTimeout(close, LINGER_MS);
+      linger ??= new Deadline(LINGER_MS, close);
     },
   };
 }

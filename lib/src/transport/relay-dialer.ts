@@ -13,7 +13,7 @@ import { nameOf } from './route.js';
 
 export interface RelayOptions {
   WebTransport: WebTransportClass | undefined;
-  createWebSocket(url: string): RelaySocket | Promise<RelaySocket>;
+  createWebSocket: (url: string) => RelaySocket;
   certificateHashes: readonly string[];
   only: RelayConnection['transport'] | undefined;
 }
@@ -118,7 +118,7 @@ async function dialWebSocket(
   const clear =
     ['http:', 'ws:'].includes(address.protocol) || (pinned && LOOPBACK.test(address.hostname));
   const url = withProtocol(address, clear ? 'ws:' : 'wss:');
-  return openWebSocket(await options.createWebSocket(url.href), signal);
+  return openWebSocket(options.createWebSocket(url.href), signal);
 }
 
 const DIALERS = { WebTransport: dialWebTransport, WebSocket: dialWebSocket };
@@ -142,10 +142,9 @@ export async function dialRelay(
       throw error;
     });
   try {
-    const [connection] = await withDeadline(DIAL_TIMEOUT_MS, [signal], (stopped) =>
+    return await withDeadline(DIAL_TIMEOUT_MS, [signal], (stopped) =>
       firstToOpen(waysTo(address, options), dial, HEAD_START_MS, stopped),
     );
-    return connection;
   } catch {
     const pinned =
       options.certificateHashes.length > 0 ? ', and that certificateHashes is current' : '';

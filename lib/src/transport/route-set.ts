@@ -1,14 +1,9 @@
 // Connects one of the core's state machines to the network: its routes, and its timer.
-import type { DueQueries, Query } from '../engine/operations/client.js';
-import {
-  clearTimeout,
-  holdTimer,
-  microseconds,
-  queueMicrotask,
-  setTimeout,
-} from '../shared/clock.js';
+import type { DueQueries, Query } from '../engine/handshake.js';
+import { microseconds, queueMicrotask } from '../shared/clock.js';
 import { abortError, type McTinyError } from '../shared/errors.js';
 import type { Impairment, TransportName } from '../shared/types.js';
+import { Deadline } from '../shared/waiting.js';
 import { isRelay, type OpenRoutes, type Route, type RouteListener } from './route.js';
 
 /** The exchange or the session. Times are the core's: microseconds. */
@@ -21,42 +16,51 @@ export interface Machine {
   fail(error: unknown): void;
 }
 
+/** Calls `wake` after `ms` where a timer would be late, as in a hidden tab. */
+export type Alarm = (ms: number, wake: () => void) => void;
+
+export interface RouteSetOptions {
+  openRoutes: OpenRoutes;
+  impairment: Required<Impairment>;
+  alarm: Alarm | undefined;
+}
+
 const IDLE_BEFORE_REST_MS = 10_000;
 const MAX_IDLE_WITH_SOCKETS = 32;
 
 /** Oldest first. A crowd of new sessions would otherwise use up the process's descriptors. */
-const idleWithSockets = new Set<Channel>();
+const idleWithSockets = new Set<RouteSet>();
 
 /**
  * Routes join as names resolve and relays answer, so the core is told of all that could exist:
  * relays take the first numbers, one each, and UDP addresses share the rest.
  */
-export class Channel {
+export class RouteSet {
   readonly relayRoutes: number;
   readonly #routes: (Route | undefined)[] = [];
   readonly #refusals = new Map<Route, McTinyError>();
   readonly #failures: unknown[] = [];
   readonly #closing = new AbortController();
-  readonly #delayed = new Set<ReturnType<typeof setTimeout>>();
+  readonly #delayed = new Set<Deadline>();
   #nextUdpRoute: number;
   #opening: number;
   #machine: Machine | undefined;
   #lastQuery: Query | undefined;
-  #timer: ReturnType<typeof setTimeout> | undefined;
+  #timer: Deadline | undefined;
   #timerDue = Infinity;
   #pumpIsQueued = false;
 
   constructor(
     private readonly addresses: readonly URL[],
     readonly routeCount: number,
-    private readonly impairment: Required<Impairment>,
+    private readonly options: RouteSetOptions,
   ) {
     this.#nextUdpRoute = addresses.filter(isRelay).length;
     this.relayRoutes = 2 ** this.#nextUdpRoute - 1;
     this.#opening = addresses.length;
   }
 
-  open(openRoutes: OpenRoutes): void {
+  open(): void {
     const listener: RouteListener = {
       receive: (route, datagram) => {
         this.#impair(() => {
@@ -70,7 +74,8 @@ export class Channel {
     };
     const relays = this.addresses.filter(isRelay);
     for (const address of this.addresses) {
-      void openRoutes(address, listener, this.#closing.signal)
+      void this.options
+        .openRoutes(address, listener, this.#closing.signal)
         .then((routes) => {
           for (const route of routes) {
             this.#add(route, isRelay(address) ? relays.indexOf(address) : this.#takeUdpNumber());
@@ -129,8 +134,8 @@ export class Channel {
   close(): void {
     this.#closing.abort();
     this.#machine = undefined;
-    clearTimeout(this.#timer);
-    for (const timer of this.#delayed) clearTimeout(timer);
+    this.#timer?.cancel();
+    for (const timer of this.#delayed) timer.cancel();
     this.#rest();
   }
 
@@ -195,16 +200,16 @@ export class Channel {
   }
 
   #impair(carry: () => void): void {
-    const { delayMs, loss } = this.impairment;
+    const { delayMs, loss } = this.options.impairment;
     if (loss > 0 && Math.random() < loss) return;
     if (delayMs === 0) {
       carry();
       return;
     }
-    const timer = setTimeout(() => {
+    const timer = this.#after(delayMs / 2, () => {
       this.#delayed.delete(timer);
       carry();
-    }, delayMs / 2);
+    });
     this.#delayed.add(timer);
   }
 
@@ -218,22 +223,26 @@ export class Channel {
   }
 
   #setTimer(due: number): void {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#timerDue = due;
     idleWithSockets.delete(this);
     if (due === Infinity) {
-      this.#timer = setTimeout(() => {
-        this.#rest();
-      }, IDLE_BEFORE_REST_MS);
       // An idle session must not keep Node running.
-      holdTimer(this.#timer, false);
+      this.#timer = new Deadline(IDLE_BEFORE_REST_MS, this.#rest.bind(this)).hold(false);
       return;
     }
-    const wake = (): void => {
+    this.#timer = this.#after((due - microseconds()) / 1000, () => {
       this.#timerDue = Infinity;
       this.pump();
-    };
-    this.#timer = setTimeout(wake, Math.max(0, Math.ceil((due - microseconds()) / 1000)));
+    });
+  }
+
+  #after(ms: number, action: () => void): Deadline {
+    const deadline = new Deadline(ms, action);
+    this.options.alarm?.(Math.ceil(ms), () => {
+      deadline.expire();
+    });
+    return deadline;
   }
 
   /** A relay's connection is costly to replace, so one that is in use does not count. */

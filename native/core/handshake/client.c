@@ -14,27 +14,13 @@
 
 #include <string.h>
 
-/*
- * A server from before client keys ignores Open, which looks like loss. So from its third copy on,
- * each is followed by a witness: a copy of a step that every hybrid server answers. Even with 30%
- * loss each way, Open goes unanswered beside this many witnesses in under one exchange in a
- * million.
- */
-enum {
-    WITNESS_SLOT = STEP_NUMBERS,
-    WITNESS_NUMBER = FIRST_MLKEM_KEY_NUMBER,
-    OPENS_BEFORE_WITNESS = 3,
-    ENOUGH_WITNESSES = 20,
-};
-
 struct mctiny_client {
     enum plan plan;
     enum mctiny_status failure; /* known before the final step */
-    uint32_t witnesses;
     bool has_public_key;
     struct random random;
     struct flight flight;
-    struct slot slots[WITNESS_SLOT + 1];
+    struct slot slots[STEP_NUMBERS];
     struct mctiny_stats stats;
 
     uint8_t transport_key[KEY_BYTES];
@@ -220,16 +206,12 @@ static void create_query(struct mctiny_datagram *query, const struct mctiny_clie
 bool mctiny_client_next_query(struct mctiny_datagram *query, struct mctiny_event *event,
                               struct mctiny_client *client, uint64_t now)
 {
-    uint32_t slot = 0;
+    uint32_t number = 0;
     if (client->failure != MCTINY_OK ||
-        !mct_flight_next(&slot, query, &client->flight, client->slots, now)) {
+        !mct_flight_next(&number, query, &client->flight, client->slots, now)) {
         return false;
     }
-    uint32_t number = slot == WITNESS_SLOT ? WITNESS_NUMBER : slot;
-    bool resent = slot == WITNESS_SLOT || client->slots[slot].copies > 1;
-    if (slot == OPEN_NUMBER && client->slots[slot].copies >= OPENS_BEFORE_WITNESS) {
-        unblock(client, WITNESS_SLOT, 1, URGENT);
-    }
+    bool resent = client->slots[number].copies > 1;
     *event = (struct mctiny_event){resent ? MCTINY_EVENT_RESENT : MCTINY_EVENT_SENT, number, 0};
     create_query(query, client, mct_numbered_step(number, client->plan));
     client->stats.packets_sent++;
@@ -396,19 +378,6 @@ static uint32_t round_trip_of(const struct slot *slot, uint64_t now)
     return slot->copies == 1 ? (uint32_t)elapsed : 0;
 }
 
-/* Returns true if this witness is the one that ends the exchange. */
-static bool consume_witness(struct mctiny_client *client, uint32_t route, uint64_t now)
-{
-    if (!mct_flight_answered(&client->flight, client->slots, WITNESS_SLOT, route, now)) {
-        return false;
-    }
-    mct_flight_release(&client->flight, client->slots, WITNESS_SLOT);
-    if (!are_answered(client, OPEN_NUMBER, 1) && ++client->witnesses == ENOUGH_WITNESSES) {
-        client->failure = MCTINY_CLIENT_KEYS_UNSUPPORTED;
-    }
-    return client->failure != MCTINY_OK;
-}
-
 bool mctiny_client_receive(struct mctiny_event *event, struct mctiny_client *client,
                            const uint8_t *datagram, size_t length, uint32_t route, uint64_t now)
 {
@@ -422,14 +391,9 @@ bool mctiny_client_receive(struct mctiny_event *event, struct mctiny_client *cli
         step.kind == STEP_UPLOAD ? client->prover.grant.upload_key : client->transport_key;
     uint32_t number = mct_step_number(step);
     uint8_t payload[MCTINY_MAX_DATAGRAM_BYTES];
-    bool authentic = mct_open(payload, datagram, length - REPLY_OVERHEAD, nonce, key);
-    bool accepted = false;
-    if (authentic && number == WITNESS_NUMBER && client->slots[WITNESS_SLOT].state != UNUSED) {
-        accepted = consume_witness(client, route, now);
-        *event = (struct mctiny_event){MCTINY_EVENT_ANSWERED, number, 0};
-    } else if (authentic &&
-               mct_flight_answered(&client->flight, client->slots, number, route, now)) {
-        accepted = true;
+    bool accepted = mct_open(payload, datagram, length - REPLY_OVERHEAD, nonce, key) &&
+                    mct_flight_answered(&client->flight, client->slots, number, route, now);
+    if (accepted) {
         *event = (struct mctiny_event){MCTINY_EVENT_ANSWERED, number,
                                        round_trip_of(&client->slots[number], now)};
         client->stats.packets_received++;

@@ -1,6 +1,6 @@
 // An identity as text, for a server that has no files: see native/state/export.h.
 import type { Core } from '../../engine/core.js';
-import { readServerKey } from '../../engine/operations/keys.js';
+import { readServerKey } from '../../engine/keys.js';
 import { importIdentity } from '../../engine/state-directory.js';
 import { allocate, type Bytes, isBytes, utf8, wipe } from '../../shared/bytes.js';
 import { invalidArgument, McTinyError } from '../../shared/errors.js';

@@ -1,7 +1,7 @@
 // What mctiny-master and mctiny-rotate do to a state directory, on any platform.
 import { resolve } from 'node:path';
 import type { Job } from '../../engine/core.js';
-import { readFingerprint } from '../../engine/operations/keys.js';
+import { readFingerprint } from '../../engine/keys.js';
 import { KEY_MODES, StateDirectory } from '../../engine/state-directory.js';
 import { loadCore } from '../../node/engines.js';
 import { copyOf, fromHex, wipe } from '../../shared/bytes.js';

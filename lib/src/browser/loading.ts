@@ -1,4 +1,8 @@
+// What the page and its worker both need to start.
+import { Core } from '../engine/core.js';
+import { WasmEngine, type WasmModules } from '../engine/wasm.js';
 import { McTinyError, messageOf } from '../shared/errors.js';
+import type { Port } from '../shared/rpc.js';
 
 /** Each browser has its own words for these refusals. */
 const REMEDIES: [RegExp, string][] = [
@@ -18,4 +22,24 @@ export function loadError(what: string, cause: unknown): McTinyError {
   const remedy =
     REMEDIES.find(([words]) => cause instanceof Error && words.test(reason))?.[1] ?? reason;
   return new McTinyError('ENGINE_UNAVAILABLE', `Cannot load ${what}. ${remedy}`, { cause });
+}
+
+export function instantiateCore(modules: WasmModules, what: string): Promise<Core> {
+  return WasmEngine.instantiate(modules).then(
+    (engine) => new Core(engine),
+    (cause: unknown) => Promise.reject(loadError(what, cause)),
+  );
+}
+
+export function portOf(end: Pick<Worker, 'postMessage' | 'addEventListener'>): Port {
+  return {
+    post(message, transfer) {
+      end.postMessage(message, transfer);
+    },
+    listen(onMessage) {
+      end.addEventListener('message', ({ data }: MessageEvent<unknown>) => {
+        onMessage(data);
+      });
+    },
+  };
 }

@@ -1,16 +1,20 @@
 // Keeps one live session for a client's calls: made at first use, and replaced when old or dead.
-import { clearTimeout, performance, setTimeout } from '../shared/clock.js';
+import { performance } from '../shared/clock.js';
 import {
   abortError,
   type Cause,
   type ErrorCode,
+  hasCode,
+  mayHaveRunError,
   McTinyError,
   timeoutError,
+  unknownOutcome,
 } from '../shared/errors.js';
-import { onAbort } from '../shared/waiting.js';
-import { mayHaveRunError, saysMayHaveRun, unknownOutcome } from './fate.js';
-import type { Lease } from './lease.js';
-import { otherKeysCause, queuedCause } from './timeouts.js';
+import { Deadline, sleep } from '../shared/waiting.js';
+import { PublicSession } from './public-session.js';
+import type { LiveSession } from './session.js';
+import type { SessionSource } from './session-source.js';
+import { otherKeysCause, requestCause } from './timeouts.js';
 
 /**
  * An exchange is begun afresh, with names resolved again, after this long without a reply. With
@@ -21,24 +25,15 @@ const FIRST_BACK_OFF_MS = 100;
 const MAX_BACK_OFF_MS = 5000;
 /** About ten pings go beside an exchange, so that loss alone does not condemn a session. */
 const REPLIES_PER_PING = 100;
+/** Thousands of calls may be waiting, so they do not hear of every reply. */
+const PROGRESS_INTERVAL_MS = 16;
+/** A new exchange ends what a thief of the old keys could read. */
+const MAX_AGE_MS = 60 * 60_000;
+/** A ticket lasts for at least seven minutes. The rest is time to use it. */
+const FRESH_TICKET_MS = 6 * 60_000;
 
 const UNREACHABLE: readonly ErrorCode[] = ['ADDRESS_NOT_FOUND', 'RELAY_UNREACHABLE'];
 const DEAD_SESSION: readonly unknown[] = ['SESSION_EXPIRED', 'UNKNOWN_TICKET'];
-
-export interface Attempt {
-  signal: AbortSignal;
-  /** How long the server may stay silent. */
-  patienceMs: number;
-  onReplies: (answered: number) => void;
-}
-
-export interface SessionSource {
-  readonly serverName: string;
-  readonly isDownloadingKey: boolean;
-  /** The session that the client was given, the first time that it is asked for. */
-  resume(): Promise<Lease | undefined>;
-  connect(attempt: Attempt): Promise<Lease>;
-}
 
 export interface CallOptions {
   signal?: AbortSignal | undefined;
@@ -56,7 +51,7 @@ export interface CallOptions {
  */
 export type Action<T> = (lease: Lease, signal: AbortSignal, mayHaveRun: boolean) => Promise<T>;
 
-interface Call {
+interface PendingCall {
   readonly options: CallOptions;
   /** The session that it is running on. */
   lease: Lease | undefined;
@@ -66,12 +61,42 @@ interface Call {
   fail(error: unknown): void;
 }
 
-const hasCode = (error: unknown, codes: readonly ErrorCode[]): error is McTinyError =>
-  error instanceof McTinyError && codes.includes(error.code);
+/** One of the client's sessions, and the calls that are using it. */
+class Lease {
+  readonly handle: PublicSession;
+  calls = 0;
+  requests = 0;
+  /** It takes no new calls, and closes after the last. */
+  isRetired = false;
+  /** The server will not open its ticket. */
+  isRefused = false;
+  /** Since it last fell silent, a new exchange has worked. */
+  isAbandoned = false;
+  idle: Deadline | undefined;
 
-export class SessionKeeper {
-  readonly #calls = new Set<Call>();
-  readonly #withoutSession = new Set<Call>();
+  constructor(readonly session: LiveSession) {
+    this.handle = new PublicSession(session);
+  }
+
+  /** Whether requests wait in silence, and only a new exchange can show if the session is dead. */
+  get isInDoubt(): boolean {
+    return this.session.silence.silent && this.requests > 0 && !this.isAbandoned;
+  }
+
+  isUsable(needsTicket = false): boolean {
+    const { started, lastAnswer } = this.session.silence.dates;
+    return (
+      !this.isRetired &&
+      this.session.isOpen &&
+      Date.now() - lastAnswer < FRESH_TICKET_MS &&
+      Date.now() - started < (needsTicket ? FRESH_TICKET_MS : MAX_AGE_MS)
+    );
+  }
+}
+
+export class ReconnectingClient {
+  readonly #calls = new Set<PendingCall>();
+  readonly #withoutSession = new Set<PendingCall>();
   readonly #leases = new Set<Lease>();
   /** Those that have been silent since the present exchange got its first reply. */
   readonly #suspects = new Set<Lease>();
@@ -95,42 +120,44 @@ export class SessionKeeper {
 
     return new Promise((resolve, reject) => {
       const ended = new AbortController();
-      let [furthest, progressAt, mayHaveRun] = [0, performance.now(), false];
+      let [furthest, mayHaveRun] = [0, false];
       let failure: { error: unknown } | undefined;
       const end = (): void => {
         if (!this.#calls.delete(call)) return;
         this.#withoutSession.delete(call);
-        clearTimeout(timer);
-        forgetSignal();
+        deadline.cancel();
         if (call.lease) ended.abort();
       };
-      const rejectWith = (error: unknown, lease?: Lease): void => {
-        const isLost = hasCode(error, ['TIMEOUT']) && lease?.silent && !lease.replayable;
+      const rejectWith = (error: unknown, session?: LiveSession): void => {
+        const isLost = hasCode(error, 'TIMEOUT') && session?.silence.silent && !session.replayable;
         // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- onProgress may have thrown anything
         reject(mayHaveRun ? (isLost ? unknownOutcome : mayHaveRunError)(error) : error);
       };
       const run = async (lease: Lease): Promise<void> => {
         try {
-          resolve(await lease.hold(() => action(lease, ended.signal, mayHaveRun), isRequest));
+          resolve(
+            await this.#hold(lease, isRequest, () => action(lease, ended.signal, mayHaveRun)),
+          );
           call.lease = undefined;
           end();
         } catch (error) {
           call.lease = undefined;
-          mayHaveRun ||= saysMayHaveRun(error);
+          mayHaveRun ||= error instanceof McTinyError && error.mayHaveRun === true;
           const isDead = this.#provesDead(lease, error);
-          if (failure) rejectWith(failure.error, lease);
+          if (failure) rejectWith(failure.error, lease.session);
           else if (isDead) this.#assign(call);
           else call.fail(error);
         }
         this.#review();
       };
-      const call: Call = {
+      const call: PendingCall = {
         options,
         lease: undefined,
         start: (lease) => void run((call.lease = lease)),
         progress(answered) {
-          if (answered > furthest && options.timeoutMs === undefined)
-            [furthest, progressAt] = [answered, performance.now()];
+          if (answered <= furthest || options.timeoutMs !== undefined) return;
+          furthest = answered;
+          deadline.extend(timeoutMs);
         },
         fail: (error) => {
           failure = { error };
@@ -140,15 +167,10 @@ export class SessionKeeper {
           this.#review();
         },
       };
-      const watchClock = (): void => {
-        const leftMs = progressAt + timeoutMs - performance.now();
-        if (leftMs > 0) timer = setTimeout(watchClock, leftMs);
-        else call.fail(timeoutError(timeoutMs, this.#causeFor(call)));
+      const giveUp = (aborted?: AbortSignal): void => {
+        call.fail(aborted ? abortError(aborted) : timeoutError(timeoutMs, this.#causeFor(call)));
       };
-      let timer = setTimeout(watchClock, timeoutMs);
-      const forgetSignal = onAbort(signal, () => {
-        if (signal) call.fail(abortError(signal));
-      });
+      const deadline = new Deadline(timeoutMs, giveUp, signal);
       this.#calls.add(call);
       this.#assign(call);
       this.#review();
@@ -159,12 +181,43 @@ export class SessionKeeper {
     this.#closed = true;
     const error = new McTinyError('CLOSED', 'The client was closed before the call finished.');
     for (const call of this.#calls) call.fail(error);
-    for (const lease of this.#leases) lease.close();
+    for (const lease of this.#leases) this.#drop(lease);
   }
 
-  #assign(call: Call): void {
+  /** Keeps the session open until `action` settles. */
+  async #hold<T>(lease: Lease, isRequest: boolean, action: () => Promise<T>): Promise<T> {
+    lease.calls++;
+    if (isRequest) lease.requests++;
+    try {
+      return await action();
+    } finally {
+      if (isRequest) lease.requests--;
+      if (--lease.calls === 0 && lease.isRetired) this.#drop(lease);
+    }
+  }
+
+  #retire(lease: Lease): void {
+    lease.isRetired = true;
+    if (lease.calls === 0) this.#drop(lease);
+  }
+
+  /** So a client that is dropped unclosed still wipes its keys. */
+  #retireWhenIdle(lease: Lease): void {
+    lease.idle = new Deadline(FRESH_TICKET_MS, () => {
+      if (lease.isUsable()) this.#retireWhenIdle(lease);
+      else this.#retire(lease);
+    }).hold(false);
+  }
+
+  #drop(lease: Lease): void {
+    this.#leases.delete(lease);
+    lease.idle?.cancel();
+    lease.handle.close();
+  }
+
+  #assign(call: PendingCall): void {
     const current = this.#current;
-    if (current?.isUsable(call.options.needsTicket ?? false)) {
+    if (current?.isUsable(call.options.needsTicket)) {
       this.#withoutSession.delete(call);
       call.start(current);
     } else {
@@ -172,15 +225,16 @@ export class SessionKeeper {
     }
   }
 
-  #needsSession({ lease, options }: Call): boolean {
+  #needsSession({ lease, options }: PendingCall): boolean {
     return !lease || (lease.isInDoubt && options.isRequest === true);
   }
 
   #provesDead(lease: Lease, error: unknown): boolean {
     const dead =
-      hasCode(error, UNREACHABLE) ||
+      hasCode(error, ...UNREACHABLE) ||
       (error instanceof McTinyError && DEAD_SESSION.includes(error.reason));
-    if (dead) lease.refuse();
+    lease.isRefused ||= dead;
+    if (dead) this.#retire(lease);
     return dead;
   }
 
@@ -197,17 +251,20 @@ export class SessionKeeper {
   }
 
   async #replace(signal: AbortSignal): Promise<void> {
-    const old = this.#current;
-    if (old?.worked) [this.#failures, this.#lastFailure] = [0, undefined];
-    const unheeded = old?.wasNeverHeeded ?? false;
+    const old = this.#current?.session.silence;
+    if (old?.everHeard) [this.#failures, this.#lastFailure] = [0, undefined];
+    // A server made that session, and then one would not open its ticket.
+    const unheeded =
+      old && !old.everHeard && !old.isResumed && (old.silent || this.#current?.isRefused);
     if (unheeded) this.#failures++;
 
     while (!signal.aborted) {
       try {
-        await backOff(this.#failures, signal);
-        const lease = (await this.source.resume()) ?? (await this.#connect(signal));
-        this.#lastFailure = unheeded ? otherKeysCause(this.source.serverName) : undefined;
-        this.#adopt(lease);
+        if (this.#failures > 0) await sleep(backOffMs(this.#failures), signal);
+        signal.throwIfAborted();
+        const session = (await this.source.resume()) ?? (await this.#connect(signal));
+        this.#lastFailure = unheeded ? otherKeysCause(old.serverName) : undefined;
+        this.#adopt(new Lease(session));
       } catch (error) {
         // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- it may fire during an await
         if (!signal.aborted) this.#noteFailure(error);
@@ -216,39 +273,45 @@ export class SessionKeeper {
   }
 
   /** The hello goes beside the old session's pings. If those are answered, it is abandoned. */
-  #connect(signal: AbortSignal): Promise<Lease> {
-    let pings = 0;
+  #connect(signal: AbortSignal): Promise<LiveSession> {
+    let [pings, toldAt] = [0, -Infinity];
     this.#suspects.clear();
     const patienceMs = Math.min(FIRST_PATIENCE_MS * 2 ** this.#failures, (this.timeoutMs + 1) / 2);
     const onReplies = (answered: number): void => {
       if (pings === 0)
-        for (const lease of this.#leases) if (lease.silent) this.#suspects.add(lease);
+        for (const lease of this.#leases)
+          if (lease.session.silence.silent) this.#suspects.add(lease);
       if (answered > pings * REPLIES_PER_PING) {
-        for (const lease of this.#suspects) lease.ping();
+        for (const lease of this.#suspects) lease.session.ping();
         pings++;
       }
+      if (performance.now() - toldAt < PROGRESS_INTERVAL_MS) return;
+      toldAt = performance.now();
       for (const call of this.#calls) if (this.#needsSession(call)) call.progress(answered);
     };
-    return this.source.connect({ signal, patienceMs, onReplies });
+    return this.source.connect(signal, patienceMs, onReplies);
   }
 
   #adopt(lease: Lease): void {
     if (this.#closed) {
-      lease.close();
+      this.#drop(lease);
       return;
     }
-    this.#current?.retire();
+    if (this.#current) this.#retire(this.#current);
     this.#current = lease;
     this.#leases.add(lease);
-    void lease
-      .watch(() => {
-        this.#suspects.delete(lease);
-        this.#review();
-      })
-      .then(() => this.#leases.delete(lease));
+    this.#retireWhenIdle(lease);
+    lease.session.silence.onChange = () => {
+      lease.isAbandoned = false;
+      this.#suspects.delete(lease);
+      this.#review();
+    };
     this.#replacing?.abort();
     this.#replacing = undefined;
-    for (const suspect of this.#suspects) suspect.abandon();
+    for (const suspect of this.#suspects) {
+      suspect.isAbandoned = true;
+      suspect.session.abandon();
+    }
     this.#suspects.clear();
     for (const call of [...this.#withoutSession]) this.#assign(call);
     this.#review();
@@ -256,44 +319,32 @@ export class SessionKeeper {
 
   /** An address that has never worked is more likely mistyped than moving. */
   #noteFailure(error: unknown): void {
-    const passing = hasCode(error, this.#current ? ['TIMEOUT', ...UNREACHABLE] : ['TIMEOUT']);
-    if (passing) {
+    if (hasCode(error, 'TIMEOUT', ...(this.#current ? UNREACHABLE : []))) {
       this.#failures++;
       const text = `The last attempt ended so: ${error.message}`;
       this.#lastFailure = { text, ...(error.reason !== undefined && { reason: error.reason }) };
     } else {
-      // A request in a worker takes a moment to end, and the next attempt must not spin until then.
+      // A request takes a moment to end, and the next attempt must not spin until then.
       this.#failures ||= 1;
       for (const call of this.#calls) if (this.#needsSession(call)) call.fail(error);
     }
   }
 
-  #causeFor(call: Call): Cause {
-    const { serverName } = this.source;
-    if (this.#lastFailure && !(call.lease?.worked && !call.lease.silent)) return this.#lastFailure;
-    if (!call.lease) {
-      const work = this.source.isDownloadingKey
-        ? "download of the server's key from"
-        : 'exchange with';
-      return { text: `The ${work} ${serverName} was still under way.` };
+  #causeFor({ lease, options }: PendingCall): Cause {
+    const silence = lease?.session.silence;
+    if (this.#lastFailure && !(silence?.everHeard && !silence.silent)) return this.#lastFailure;
+    if (lease) {
+      const isQueued =
+        options.isRequest === true && lease.requests > lease.session.core.sizes.requests;
+      return requestCause(lease.session.silence, isQueued);
     }
-    if (call.options.isRequest && call.lease.isCrowded) return queuedCause(serverName);
-    return { text: `No reply from ${serverName}: it is unreachable, or its handler is slow.` };
+    const { isDownloadingKey, settings } = this.source;
+    const work = isDownloadingKey ? "download of the server's key from" : 'exchange with';
+    return { text: `The ${work} ${settings.serverName} was still under way.` };
   }
 }
 
 /** With full jitter, so that the clients of a restarted server do not return as one. */
-function backOff(failures: number, signal: AbortSignal): Promise<void> {
-  if (failures === 0) return Promise.resolve();
-  const longestMs = Math.min(FIRST_BACK_OFF_MS * 2 ** failures, MAX_BACK_OFF_MS);
-  return new Promise((resolve, reject) => {
-    const forgetSignal = onAbort(signal, () => {
-      clearTimeout(timer);
-      reject(abortError(signal));
-    });
-    const timer = setTimeout(() => {
-      forgetSignal();
-      resolve();
-    }, Math.random() * longestMs);
-  });
+function backOffMs(failures: number): number {
+  return Math.random() * Math.min(FIRST_BACK_OFF_MS * 2 ** failures, MAX_BACK_OFF_MS);
 }

@@ -1,0 +1,150 @@
+// The options of the client's functions: one table for each, with its checks and defaults.
+import { MODES } from '../engine/core.js';
+import { hostName } from '../fetch/hosts.js';
+import { isBytes, toHex } from '../shared/bytes.js';
+import { invalidArgument } from '../shared/errors.js';
+import {
+  abortSignal,
+  callback,
+  type Checked,
+  checkedLater,
+  choice,
+  engineName,
+  flag,
+  integer,
+  list,
+  nested,
+  neverBlank,
+  number,
+  optional,
+  type OptionTable,
+  readOptions,
+  timeout,
+} from '../shared/options.js';
+import type { Mode } from '../shared/types.js';
+import type { SocketOptions, StreamOptions } from '../stream/types.js';
+import { parseAddress } from '../transport/address.js';
+import type { WebTransportClass } from '../transport/relay-connection.js';
+import { nameOf } from '../transport/route.js';
+import { secretClientKey } from './client-key.js';
+import { fingerprintText } from './server-key.js';
+import type {
+  ClientOptions,
+  ConnectOptions,
+  KeyPoolOptions,
+  LoadServerKeyOptions,
+  Progress,
+  RequestOptions,
+} from './types.js';
+
+const MAX_DELAY_MS = 60_000;
+/** Enough for a busy caller, and few enough to share a relay's limit for one address. */
+const DEFAULT_FETCH_STREAMS = 32;
+
+function certificateHashes(value: unknown): string[] {
+  const problem = 'certificateHashes must be a list of SHA-256 hashes, as hex or bytes.';
+  const hashes = value ?? [];
+  if (!Array.isArray(hashes)) throw invalidArgument(problem);
+  return hashes.map((hash: unknown) => {
+    const hex = isBytes(hash) ? toHex(hash) : String(hash).replace(/[\s:]/g, '');
+    if (!/^[\da-f]{64}$/i.test(hex)) throw invalidArgument(problem);
+    return hex;
+  });
+}
+
+function savedSession(value: unknown): Uint8Array | undefined {
+  if (value === undefined || value === null || isBytes(value)) return value ?? undefined;
+  throw invalidArgument('resume must be the Uint8Array that save() gave. Decode it if it is text.');
+}
+
+const mode = choice(MODES, 'hybrid');
+
+const CONNECT_OPTIONS = {
+  serverKey: checkedLater,
+  fingerprint: neverBlank(fingerprintText),
+  clientKey: neverBlank(secretClientKey),
+  mode,
+  engine: engineName,
+  keyPool: checkedLater,
+  certificateHashes,
+  WebTransport: callback<WebTransportClass>(),
+  relayTransport: optional(choice(['webtransport', 'websocket'])),
+  impairment: nested({ delayMs: number(0, MAX_DELAY_MS, 0), loss: number(0, 1, 0) }),
+  signal: abortSignal,
+  timeoutMs: timeout(),
+  onProgress: callback<(progress: Progress) => void>(),
+  captureDatagrams: flag(false),
+} satisfies OptionTable<ConnectOptions>;
+
+const CLIENT_OPTIONS = {
+  ...CONNECT_OPTIONS,
+  resume: savedSession,
+  hosts: list(hostName),
+  maxFetchStreams: integer(1, 10_000, DEFAULT_FETCH_STREAMS),
+} satisfies OptionTable<ClientOptions>;
+
+/** Of `request`, `openStream`, `session` and `save`. */
+export const CALL_OPTIONS = {
+  signal: abortSignal,
+  timeoutMs: optional(timeout()),
+} satisfies OptionTable<RequestOptions & StreamOptions>;
+
+export const SOCKET_OPTIONS = {
+  ...CALL_OPTIONS,
+  allowHalfOpen: flag(false),
+} satisfies OptionTable<SocketOptions>;
+
+export const SERVER_KEY_OPTIONS = {
+  fingerprint: neverBlank(fingerprintText),
+  signal: abortSignal,
+} satisfies OptionTable<LoadServerKeyOptions>;
+
+export const KEY_POOL_OPTIONS = {
+  size: integer(1, 1024, 2),
+  engine: engineName,
+} satisfies OptionTable<KeyPoolOptions>;
+
+interface Destination {
+  addresses: URL[];
+  /** For messages. */
+  serverName: string;
+}
+
+export type ConnectSettings = Checked<typeof CONNECT_OPTIONS> & Destination;
+export type ClientSettings = Checked<typeof CLIENT_OPTIONS> & Destination;
+
+function checkMode(settings: { mode: Mode; clientKey: unknown }): void {
+  if (settings.clientKey && settings.mode !== 'hybrid')
+    throw invalidArgument("A clientKey needs mode: 'hybrid'.");
+}
+
+function destinationOf(address: unknown): Destination {
+  const given: unknown[] = Array.isArray(address) ? address : [address];
+  if (given.length === 0) throw invalidArgument('The list of addresses is empty.');
+  const distinct = new Set(given.map((each) => parseAddress(each).href));
+  const addresses = [...distinct].map((href) => new URL(href));
+  return { addresses, serverName: addresses.map(nameOf).join(', ') };
+}
+
+export function connectSettings(address: unknown, options: unknown): ConnectSettings {
+  if (!options) throw invalidArgument('connect() needs options with a serverKey.');
+  const checked = readOptions(CONNECT_OPTIONS, options);
+  checkMode(checked);
+  return { ...checked, ...destinationOf(address) };
+}
+
+export function clientSettings(address: unknown, options: unknown): ClientSettings {
+  if (!options) throw invalidArgument('createClient() needs options with a serverKey.');
+  const checked = readOptions(CLIENT_OPTIONS, options);
+  checkMode(checked);
+  return { ...checked, ...destinationOf(address) };
+}
+
+export function stepSettings(given: unknown, options: unknown): [mode: Mode, withKey: boolean] {
+  const settings = {
+    mode: mode(given, 'mode'),
+    ...readOptions({ clientKey: flag(false) }, options),
+  };
+  checkMode(settings);
+  return [settings.mode, settings.clientKey];
+}

@@ -1,0 +1,205 @@
+// native/binding/stream_operations.c. Times are in microseconds.
+import { allocate, type Bytes, toHex } from '../shared/bytes.js';
+import type { Core } from './core.js';
+import type { Argument, Block } from './engine.js';
+
+/** In the order of `enum frame_type`. */
+const FRAME_TYPES = [
+  undefined,
+  'opening',
+  'acceptance',
+  'refusal',
+  'reattachment',
+  'challenge',
+  'claim',
+  'grant',
+  'record',
+] as const;
+
+/** In the order of `enum stream_status`. */
+const STATUSES = [
+  'OK',
+  'CLOSE',
+  'DRAINING',
+  'FINISHED',
+  'ABORTED',
+  'NOT_AUTHORIZED',
+  'NOT_HYBRID',
+  'CLOSING',
+  'HANDLER_FAILED',
+  'MAX_STREAMS',
+  'MAX_STREAMS_PER_CLIENT',
+  'LOOKUPS_BUSY',
+  'DAMAGED',
+  'UNKNOWN_VERSION',
+  'UNKNOWN_TICKET',
+  'UNKNOWN_STREAM',
+  'MAX_PENDING_STREAMS',
+  'MAX_BUFFERED_BYTES',
+  'OPENING_TIMEOUT',
+  'KEYS_REPLACED',
+  'DISPLACED',
+] as const;
+
+export type FrameType = NonNullable<(typeof FRAME_TYPES)[number]>;
+export type StreamStatus = (typeof STATUSES)[number];
+export type Fault = Exclude<StreamStatus, 'OK' | 'CLOSE' | 'DRAINING' | 'FINISHED'>;
+
+/** A later release may abort for reasons that this one does not know. */
+const statusOf = (value: number): StreamStatus => STATUSES[value] ?? 'ABORTED';
+const numberOf = (status: StreamStatus): number => STATUSES.indexOf(status);
+
+/** Outside records, any status but OK is a failure. */
+function faultOf(value: number): Fault | undefined {
+  if (value === 0) return undefined;
+  return value > numberOf('FINISHED') ? (statusOf(value) as Fault) : 'DAMAGED';
+}
+
+export function createFrame(core: Core, operation: string, ...args: Argument[]): Bytes {
+  const room = core.buffer('handshakeFrame');
+  const [length] = core.call(operation, room, ...args);
+  return room.slice(0, length);
+}
+
+/** `length` is that of the whole frame. There is no `type` if the header is invalid. */
+export function readHeader(
+  core: Core,
+  header: Uint8Array,
+): { type: FrameType | undefined; length: number } {
+  const [type, length] = core.call('read_header', header);
+  return { type: FRAME_TYPES[type], length };
+}
+
+export function createRefusal(core: Core, fault: Fault): Bytes {
+  return createFrame(core, 'create_refusal', numberOf(fault));
+}
+
+export interface Opening {
+  frame: Bytes;
+  /** For `consumeAcceptance`. Its holder wipes it. */
+  secrets: Bytes;
+}
+
+/** Its holder wipes `secrets` and `peer`. */
+export interface Offer {
+  secrets: Bytes;
+  peer: Bytes;
+  clientFingerprint: string | undefined;
+  id: string;
+}
+
+export function consumeOpening(core: Core, frame: Uint8Array, ring: Uint8Array): Offer | Fault {
+  const [secrets, peer] = [core.buffer('streamOffer'), core.buffer('peer')];
+  const [client, id] = [core.buffer('key'), core.buffer('streamId')];
+  const [status, known] = core.withSeed((seed) =>
+    core.call('consume_opening', secrets, peer, client, id, frame, ring, seed),
+  );
+  const clientFingerprint = known ? toHex(client) : undefined;
+  return faultOf(status) ?? { secrets, peer, clientFingerprint, id: toHex(id) };
+}
+
+export function consumeReattachment(core: Core, frame: Uint8Array): { id: string } | Fault {
+  const id = core.buffer('streamId');
+  return faultOf(core.call('consume_reattachment', id, frame)[0]) ?? { id: toHex(id) };
+}
+
+export function createChallenge(core: Core): { frame: Bytes; challenge: Bytes } {
+  const challenge = core.seed();
+  return { frame: createFrame(core, 'create_challenge', challenge), challenge };
+}
+
+export function consumeChallenge(core: Core, frame: Uint8Array): Bytes | Fault {
+  const challenge = core.buffer('challenge');
+  return faultOf(core.call('consume_challenge', challenge, frame)[0]) ?? challenge;
+}
+
+/** A `struct stream`: one end's keys and counters. It is empty until an acceptance starts it. */
+export class StreamState {
+  readonly #block: Block;
+
+  constructor(private readonly core: Core) {
+    this.#block = core.engine.allocate(core.sizes.stream);
+  }
+
+  /** How many bytes of this end's records the peer has, and any control record that should go now. */
+  get flow(): { acknowledged: number; due: StreamStatus | undefined } {
+    const [acknowledged, due, status] = this.core.call('stream_flow', this.#block);
+    return { acknowledged, due: due ? statusOf(status) : undefined };
+  }
+
+  /** Starts it, unless there is a `fault` to tell the client. Wipes the offer's secrets. */
+  createAcceptance({ secrets }: Offer, fault: Fault | undefined, now: number): Bytes {
+    const status = numberOf(fault ?? 'OK');
+    return createFrame(this.core, 'create_acceptance', this.#block, secrets, status, now);
+  }
+
+  /** Starts it, and gives a secret for `renewAfterOpening`. Wipes the opening's secrets. */
+  consumeAcceptance({ secrets }: Opening, frame: Uint8Array, now: number): Bytes | Fault {
+    const renewal = this.core.buffer('streamRenewal');
+    const [status] = this.core.call(
+      'consume_acceptance',
+      this.#block,
+      renewal,
+      secrets,
+      frame,
+      now,
+    );
+    return faultOf(status) ?? renewal;
+  }
+
+  /** Fills `frame`, which is `recordOverhead` longer than `data`, unless the peer has no room. */
+  createDataRecord(frame: Uint8Array, data: Uint8Array, now: number): boolean {
+    return this.core.call('create_data_record', frame, this.#block, data, now)[0] !== 0;
+  }
+
+  /** Nothing after the stream's last record. */
+  createControlRecord(status: StreamStatus, now: number): Bytes | undefined {
+    const frame = this.core.buffer('controlRecord');
+    const [length] = this.core.call(
+      'create_control_record',
+      frame,
+      this.#block,
+      numberOf(status),
+      now,
+    );
+    return length ? frame : undefined;
+  }
+
+  /** Gives a data record's data, or a status. */
+  consumeRecord(frame: Uint8Array): Bytes | StreamStatus {
+    const data = allocate(Math.max(0, frame.length - this.core.sizes.recordOverhead));
+    const [status, length] = this.core.call('consume_record', data, this.#block, frame);
+    return length > 0 ? data : statusOf(status);
+  }
+
+  /** The application has read that much, which opens the peer's window. */
+  take(dataLength: number): void {
+    this.core.call('stream_take', this.#block, dataLength);
+  }
+
+  createReattachment(): Bytes {
+    return createFrame(this.core, 'create_reattachment', this.#block);
+  }
+
+  createClaim(challenge: Bytes): Bytes {
+    return createFrame(this.core, 'create_claim', this.#block, challenge);
+  }
+
+  consumeClaim(challenge: Bytes, frame: Uint8Array): { resendFrom: number } | Fault {
+    const [status, resendFrom] = this.core.call('consume_claim', this.#block, challenge, frame);
+    return faultOf(status) ?? { resendFrom };
+  }
+
+  createGrant(challenge: Bytes): Bytes {
+    return createFrame(this.core, 'create_grant', this.#block, challenge);
+  }
+
+  consumeGrant(challenge: Bytes, frame: Uint8Array): { resendFrom: number } | Fault {
+    const [status, resendFrom] = this.core.call('consume_grant', this.#block, challenge, frame);
+    return faultOf(status) ?? { resendFrom };
+  }
+
+  free(): void {
+    this.#block.free();
+  }
+}
