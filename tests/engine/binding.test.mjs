@@ -25,7 +25,7 @@ test('every status of mctiny.h has a code, and an unknown one blames nothing els
   assert.ok([22, next].every(isUnmapped));
 });
 
-test('only the engine's bindings call the core by name', () => {
+test("only the engine's bindings call the core by name", () => {
   const callers = readdirSync(join(ROOT, 'lib/src'), { recursive: true })
     .filter((path) => path.endsWith('.ts') && /core\.(call|check)\(/i.test(read('lib/src', path)))
     .map((path) => path.replaceAll('\\', '/'));

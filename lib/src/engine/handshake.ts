@@ -164,7 +164,7 @@ export function listSteps(core: Core, mode: Mode, withKey: boolean): Step[] {
     if (!exists) return steps;
     // The steps of a kind are numbered together, and a page wants a thousand of them as it loads.
     if (!shared || index === 0) {
-      core.call('describe_kind', text, steps.length, ...plan);
+      core.call('describe_kind', text.fill(0), steps.length, ...plan);
       shared = JSON.parse(textIn(text)) as StepKind;
     }
     const query = layoutOf(shared.query, [tags[0], tags[1]]);
