@@ -1,7 +1,7 @@
 // The last release, built from the project's history, for what compares with it or talks to it.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { CACHE, fail, ROOT, run, say } from '../../scripts/lib/shell.mjs';
 
 const VERSION = '1.1.0';
@@ -26,8 +26,9 @@ function build() {
   if (!existsSync(FOLDER)) renameSync(draft, FOLDER);
 }
 
-/** The root of the built release, laid out as this project is: dist/, build/bin and so on. */
+/** The root of the built release. `BASELINE` names another built clone, to measure a change. */
 export function releaseRoot() {
+  if (process.env.BASELINE) return resolve(process.env.BASELINE);
   if (!existsSync(FOLDER)) build();
   return FOLDER;
 }
