@@ -8,10 +8,6 @@ import {
   Handshake,
   loadCore,
   LoadedKey,
-  makeIdentity,
-  openTicket,
-  Responder,
-  rotateKeys,
   StateDirectory,
 } from './internals.mjs';
 import { Network, seededRandom, seedFrom } from './network.mjs';
