@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { MessageChannel } from 'node:worker_threads';
 import { McTinyError } from 'mctiny';
-import { loadCore, portOf, Rpc } from '../support/internals.mjs';
+import { loadCore, Rpc } from '../support/internals.mjs';
 import { ROOT } from '../support/programs.mjs';
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
@@ -40,8 +40,8 @@ test("an error's code and reason survive the trip from a worker", async (t) => {
   const { port1, port2 } = new MessageChannel();
   t.after(() => port1.close());
   const fail = (reason) => Promise.reject(new McTinyError('TIMEOUT', 'Too late.', { reason }));
-  new Rpc(portOf(port2), { fail });
-  const rpc = new Rpc(portOf(port1));
+  new Rpc(port2, { fail });
+  const rpc = new Rpc(port1);
   await assert.rejects(rpc.call('fail', 'QUEUED'), { code: 'TIMEOUT', reason: 'QUEUED' });
   await assert.rejects(rpc.call('fail'), (error) => !('reason' in error));
 });

@@ -18,11 +18,10 @@ export {
   createRefusal,
   StreamState,
 } from '../../dist/node/engine/stream.js';
-export { Peer } from '../../dist/node/engine/peer.js';
+export { Peer } from '../../dist/node/engine/keys.js';
 export { REFUSALS, Service } from '../../dist/node/engine/service.js';
 export { StateDirectory } from '../../dist/node/engine/state-directory.js';
 export { loadCore, loadWasmEngine } from '../../dist/node/node/engines.js';
-export { portOf } from '../../dist/node/node/workers.js';
 export { Authoriser, sharedAuthoriser } from '../../dist/node/server/authoriser.js';
 export { readIdentities } from '../../dist/node/server/keys/identity-text.js';
 export { KeyWatch } from '../../dist/node/server/keys/key-watch.js';
@@ -32,4 +31,4 @@ export { startWasmLoop } from '../../dist/node/server/wasm-loop.js';
 export { UdpListener } from '../../dist/node/server/wasm-sockets.js';
 export { Rpc } from '../../dist/node/shared/rpc.js';
 export { tickAll } from '../../dist/node/stream/ticker.js';
-export { dialRelayCarrier } from '../../dist/node/transport/relay-carrier.js';
+export { dialRelayCarrier } from '../../dist/node/transport/relay-dialer.js';

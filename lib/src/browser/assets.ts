@@ -3,7 +3,7 @@ import { compileModules, type WasmModules } from '../engine/wasm.js';
 import { McTinyError } from '../shared/errors.js';
 import { Rpc } from '../shared/rpc.js';
 import { Deadline } from '../shared/waiting.js';
-import { loadError, portOf } from './loading.js';
+import { loadError } from './loading.js';
 import type { WorkerMethods } from './worker.js';
 
 /**
@@ -53,7 +53,7 @@ export function startWorker(modules: Promise<WasmModules>): Rpc<WorkerMethods> {
   } catch (cause) {
     throw loadError(`the worker ${url.href}`, cause);
   }
-  const rpc = new Rpc<WorkerMethods>(portOf(worker));
+  const rpc = new Rpc<WorkerMethods>(worker);
   const fail = (cause: unknown): void => {
     rpc.fail(cause instanceof McTinyError ? cause : loadError(`the worker ${url.href}`, cause));
     worker.terminate();

@@ -2,7 +2,6 @@
 import { Core } from '../engine/core.js';
 import { WasmEngine, type WasmModules } from '../engine/wasm.js';
 import { McTinyError, messageOf } from '../shared/errors.js';
-import type { Port } from '../shared/rpc.js';
 
 /** Each browser has its own words for these refusals. */
 const REMEDIES: [RegExp, string][] = [
@@ -29,17 +28,4 @@ export function instantiateCore(modules: WasmModules, what: string): Promise<Cor
     (engine) => new Core(engine),
     (cause: unknown) => Promise.reject(loadError(what, cause)),
   );
-}
-
-export function portOf(end: Pick<Worker, 'postMessage' | 'addEventListener'>): Port {
-  return {
-    post(message, transfer) {
-      end.postMessage(message, transfer);
-    },
-    listen(onMessage) {
-      end.addEventListener('message', ({ data }: MessageEvent<unknown>) => {
-        onMessage(data);
-      });
-    },
-  };
 }

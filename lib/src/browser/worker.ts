@@ -6,7 +6,7 @@ import type { Bytes } from '../shared/bytes.js';
 import { McTinyError } from '../shared/errors.js';
 import { Rpc } from '../shared/rpc.js';
 import { sleep } from '../shared/waiting.js';
-import { instantiateCore, portOf } from './loading.js';
+import { instantiateCore } from './loading.js';
 
 export interface WorkerMethods {
   load(modules: WasmModules): Promise<void>;
@@ -44,4 +44,4 @@ const methods: WorkerMethods = {
   sleep,
 };
 
-new Rpc(portOf(self as unknown as Worker), methods);
+new Rpc(self as unknown as Worker, methods);

@@ -1,3 +1,6 @@
+// What every command has: its usage, its arguments, its exit status and its way to stop.
+import { once } from 'node:events';
+import { resolve } from 'node:path';
 import { parseArgs, type ParseArgsConfig } from 'node:util';
 import { messageOf } from '../shared/errors.js';
 
@@ -52,4 +55,30 @@ export function numberOption(name: string, text: string, min: number, max: numbe
   throw new UsageError(
     `${name} must be a number from ${min} to ${max}, not ${JSON.stringify(text)}.`,
   );
+}
+
+/** This file is dist/node/cli/command.js. Unlike the library, the command is never bundled. */
+export const PACKAGE_ROOT = resolve(__dirname, '../../..');
+
+const PARENT_CHECK_MS = 250;
+
+/** Fires when the user ends a command that runs until then. */
+export function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  const stop = (): void => {
+    controller.abort();
+  };
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, stop);
+  // npm and npx pass a signal to their shell, which dies without passing it on.
+  if (process.env.npm_lifecycle_event) {
+    const parent = process.ppid;
+    setInterval(() => {
+      if (process.ppid !== parent) stop();
+    }, PARENT_CHECK_MS).unref();
+  }
+  return controller.signal;
+}
+
+export function stopRequested(): Promise<unknown> {
+  return once(stopSignal(), 'abort');
 }

@@ -1,8 +1,61 @@
-import { connect, type ConnectOptions, type Stats } from '../index.js';
+import type { Progress } from '../client/types.js';
+import {
+  connect,
+  type ConnectOptions,
+  loadClientKey,
+  loadServerKey,
+  normalizeAddress,
+  type Stats,
+} from '../index.js';
 import { toHex } from '../shared/bytes.js';
-import { type Command, parse } from './command.js';
-import { progressBar } from './progress-bar.js';
-import { readTarget, TARGET_OPTIONS } from './target.js';
+import { type Command, numberOption, parse } from './command.js';
+
+const MAX_TIMEOUT_SECONDS = 86_400;
+
+/** The server and the keys, as `connect` and `forward` both take them. */
+export const TARGET_OPTIONS = {
+  fingerprint: { type: 'string' },
+  'client-key': { type: 'string' },
+  timeout: { type: 'string', default: '30' },
+} as const;
+
+/** Takes URLs, HOST:PORT, and HOST PORT as `mctiny-client` does. */
+function toAddresses(words: string[]): string[] {
+  const addresses: string[] = [];
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    const port = /^\d+$/.test(words[0] ?? '') ? words.splice(0, 1) : [];
+    addresses.push(normalizeAddress([word, ...port].join(word.includes('://') ? ':' : ' ')));
+  }
+  return addresses;
+}
+
+export async function readTarget(
+  [keySource = '', ...words]: string[],
+  values: { fingerprint?: string; 'client-key'?: string; timeout: string },
+): Promise<[addresses: string[], options: ConnectOptions]> {
+  const { fingerprint, 'client-key': keyPath, timeout } = values;
+  const timeoutMs = 1000 * numberOption('--timeout', timeout, 0.001, MAX_TIMEOUT_SECONDS);
+  const addresses = toAddresses(words);
+  const serverKey = await loadServerKey(
+    keySource,
+    fingerprint === undefined ? {} : { fingerprint },
+  );
+  const caller = keyPath === undefined ? {} : { clientKey: await loadClientKey(keyPath) };
+  return [addresses, { serverKey, ...caller, timeoutMs }];
+}
+
+const WIDTH = 32;
+
+/** Redraws one line on a terminal. Elsewhere it prints only the finished bar. */
+export function progressBar(stream: NodeJS.WriteStream): (progress: Progress) => void {
+  return ({ answered, total, keyReady }) => {
+    const done = answered === total;
+    if (!stream.isTTY && !done) return;
+    const bar = '#'.repeat(Math.floor((WIDTH * answered) / total)).padEnd(WIDTH, '-');
+    const line = `[${bar}] ${answered}/${total} packets${keyReady ? '' : ', making a key'}`;
+    stream.write((stream.isTTY ? `\r\x1b[K${line}` : line) + (done ? '\n' : ''));
+  };
+}
 
 const OPTIONS = {
   ...TARGET_OPTIONS,

@@ -2,16 +2,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { McTinyError, messageOf } from '../shared/errors.js';
-import { BAD_USAGE, type Command, FAILURE, UsageError } from './command.js';
+import { BAD_USAGE, type Command, FAILURE, PACKAGE_ROOT, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
-import { demo } from './demo.js';
-import { expose } from './expose.js';
-import { forward } from './forward.js';
-import { clientKey, fingerprint, keygen } from './keys.js';
-import { exportCommand, rotate } from './maintenance.js';
-import { PACKAGE_ROOT } from './package-root.js';
+import { demo, tour } from './demo.js';
+import { clientKey, exportCommand, fingerprint, keygen, rotate } from './keys.js';
 import { relay, serveCommand } from './servers.js';
-import { tour } from './tour.js';
+import { expose, forward } from './tunnel.js';
 
 const COMMANDS = new Map<string, Command>(
   Object.entries({

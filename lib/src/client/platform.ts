@@ -4,8 +4,7 @@ import type { FetchPlatform } from '../fetch/fetch.js';
 import { invalidArgument } from '../shared/errors.js';
 import type { EngineName } from '../shared/types.js';
 import type { StreamRoute } from '../stream/opener.js';
-import { dialRelayCarrier } from '../transport/relay-carrier.js';
-import type { RelayOptions } from '../transport/relay-dialer.js';
+import { dialRelayCarrier, type RelayOptions } from '../transport/relay-dialer.js';
 import { RelayRoute } from '../transport/relay-route.js';
 import {
   type DialCarrier,

@@ -1,6 +1,6 @@
 // What `createClient` returns: each method is one action on the reconnecting client's session.
-import { HttpConnection } from '../fetch/connection.js';
 import { createFetcher, type Fetcher } from '../fetch/fetch.js';
+import { HttpConnection } from '../fetch/pool.js';
 import { bytesArgument, wipe } from '../shared/bytes.js';
 import { hasCode, McTinyError } from '../shared/errors.js';
 import { readOptions } from '../shared/options.js';

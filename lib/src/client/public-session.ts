@@ -1,5 +1,5 @@
 // What `connect` resolves to.
-import { Peer } from '../engine/peer.js';
+import { Peer } from '../engine/keys.js';
 import { wipe } from '../shared/bytes.js';
 import { McTinyError } from '../shared/errors.js';
 import { DEFAULT_TIMEOUT_MS, readOptions } from '../shared/options.js';

@@ -13,8 +13,7 @@ import {
   timeoutError,
   unknownOutcome,
 } from '../shared/errors.js';
-import { Line } from '../shared/semaphore.js';
-import { Deadline } from '../shared/waiting.js';
+import { Deadline, Line } from '../shared/waiting.js';
 import type { OpeningSource, StreamRoute } from '../stream/opener.js';
 import type { Machine, RouteSet } from '../transport/route-set.js';
 import type { Network } from './platform.js';

@@ -1,6 +1,6 @@
 // The options of the client's functions: one table for each, with its checks and defaults.
 import { MODES } from '../engine/core.js';
-import { hostName } from '../fetch/hosts.js';
+import { hostName } from '../fetch/urls.js';
 import { isBytes, toHex } from '../shared/bytes.js';
 import { invalidArgument } from '../shared/errors.js';
 import {

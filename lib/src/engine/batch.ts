@@ -1,6 +1,5 @@
 // Many datagrams in one call; see native/binding/batch.h. They are public, so nothing is wiped.
-import type { Core } from './core.js';
-import type { Argument, Block, Results } from './engine.js';
+import type { Argument, Block, Core, Results } from './core.js';
 
 /** A datagram's length, and what an operation says about it. */
 export type BatchRecord = [number, number, number, number, number, number];

@@ -1,7 +1,6 @@
 // A server's cookie keys outside its loop: a view of them, and their hand-over between replicas.
 import { type Bytes, toHex, wipe } from '../shared/bytes.js';
-import type { Core } from './core.js';
-import type { Block } from './engine.js';
+import type { Block, Core } from './core.js';
 
 /** Its holder wipes `key` and `peer`. */
 export interface TicketContents {

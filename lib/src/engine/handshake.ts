@@ -2,8 +2,7 @@
 import type { Bytes } from '../shared/bytes.js';
 import type { Mode, PacketLayout, Step } from '../shared/types.js';
 import { DatagramBatch } from './batch.js';
-import { type Core, MODES, textIn } from './core.js';
-import type { Block } from './engine.js';
+import { type Block, type Core, MODES, textIn } from './core.js';
 import { SessionState } from './session.js';
 
 export interface Query {

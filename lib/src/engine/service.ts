@@ -2,9 +2,8 @@
 import { allocate, type Bytes, copyOf, toHex, utf8, wipe } from '../shared/bytes.js';
 import { type ErrorCode, McTinyError } from '../shared/errors.js';
 import { KeyView } from './cookie-keys.js';
-import { type Core, textIn } from './core.js';
-import type { Argument, Block, Results } from './engine.js';
-import { type PeerDescription, peerDescription } from './peer.js';
+import { type Argument, type Block, type Core, type Results, textIn } from './core.js';
+import { type PeerDescription, peerDescription } from './keys.js';
 import type { KeyMode } from './state-directory.js';
 
 declare module './core.js' {

@@ -1,8 +1,7 @@
 // native/binding/session_operations.c. Times are in microseconds.
 import { allocate, type Bytes, copyOf, wipe } from '../shared/bytes.js';
 import { DatagramBatch } from './batch.js';
-import { type Core, MODES } from './core.js';
-import type { Block } from './engine.js';
+import { type Block, type Core, MODES } from './core.js';
 import type { DueQueries, HandshakeOptions, Query } from './handshake.js';
 import { createFrame, type Opening } from './stream.js';
 

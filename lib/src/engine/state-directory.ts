@@ -2,8 +2,7 @@
 import { type Bytes, copyOf, toHex, utf8, wipe } from '../shared/bytes.js';
 import { McTinyError } from '../shared/errors.js';
 import { KeyView } from './cookie-keys.js';
-import { type Core, type Job, textIn } from './core.js';
-import type { PlainArgument, Results } from './engine.js';
+import { type Core, type Job, type PlainArgument, type Results, textIn } from './core.js';
 
 /** In the order of `enum mct_key_mode`. */
 export const KEY_MODES = ['memory', 'directory', 'ratchet'] as const;

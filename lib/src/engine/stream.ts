@@ -1,7 +1,6 @@
 // native/binding/stream_operations.c. Times are in microseconds.
 import { allocate, type Bytes, toHex } from '../shared/bytes.js';
-import type { Core } from './core.js';
-import type { Argument, Block } from './engine.js';
+import type { Argument, Block, Core } from './core.js';
 
 /** In the order of `enum frame_type`. */
 const FRAME_TYPES = [

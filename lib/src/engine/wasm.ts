@@ -7,7 +7,7 @@ import {
   isScratch,
   RESULT_COUNT,
   type Results,
-} from './engine.js';
+} from './core.js';
 import { bridgeToSodium, compileSodium, instantiate, type SodiumBridge } from './sodium.js';
 
 /** See wasm/entry.c. */

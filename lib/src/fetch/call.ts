@@ -1,12 +1,11 @@
 // One request and its response, on one stream.
 import { clauseOf, McTinyError, timeoutError } from '../shared/errors.js';
-import { onAbort } from '../shared/waiting.js';
+import { ignore, onAbort } from '../shared/waiting.js';
 import { startTicking, stopTicking, type Ticking } from '../stream/ticker.js';
 import type { Chunks } from './codings.js';
-import type { HttpConnection } from './connection.js';
-import { bytesOf } from './framing.js';
 import type { Head, ResponseParser } from './parser.js';
-import { type HttpRequest, isSource } from './request.js';
+import type { HttpConnection } from './pool.js';
+import { bytesOf, type HttpRequest, isSource } from './request.js';
 
 /** A body this small is read whether or not anyone wants it, which frees its stream. */
 const READ_AHEAD_BYTES = 2 ** 16;
@@ -15,8 +14,6 @@ const DEFAULT_IDLE_MS = 4000;
 const MAX_IDLE_MS = 60_000;
 /** A request must not cross the server's own close. */
 const IDLE_MARGIN_MS = 2000;
-
-const ignore = (): void => undefined;
 
 function idleTime({ headers }: Head): number {
   const hint = headers.find(([name]) => name.toLowerCase() === 'keep-alive')?.[1];

@@ -1,5 +1,6 @@
 // Content codings: which may be asked for, and how a response's are undone.
 import { clauseOf, McTinyError } from '../shared/errors.js';
+import { ignore } from '../shared/waiting.js';
 import { badResponse } from './parser.js';
 
 export type Chunks = AsyncIterable<Uint8Array>;
@@ -21,8 +22,6 @@ const MAX_CODINGS = 5;
 const SLICE_BYTES = 4096;
 /** The low bits of a zlib wrapper's first byte. Some servers leave the wrapper out of `deflate`. */
 const ZLIB_METHOD = 8;
-
-const ignore = (): void => undefined;
 
 const listOf = (header: string): string[] =>
   header.split(',').flatMap((item) => item.trim().toLowerCase() || []);

@@ -1,12 +1,10 @@
 // Gets one request to a server that answers, and never runs it twice unless that is harmless.
 import { performance } from '../shared/clock.js';
 import { type ErrorCode, McTinyError, timeoutError, unknownOutcome } from '../shared/errors.js';
-import { Semaphore } from '../shared/semaphore.js';
-import { withDeadline } from '../shared/waiting.js';
+import { ignore, Semaphore, withDeadline } from '../shared/waiting.js';
 import { Call } from './call.js';
-import type { HttpConnection } from './connection.js';
 import type { Head, StartParser } from './parser.js';
-import { DOUBT_MS, Standby, StreamPool } from './pool.js';
+import { DOUBT_MS, type HttpConnection, Standby, StreamPool } from './pool.js';
 import { type HttpRequest, isSource } from './request.js';
 
 /** Only these go again once they may have arrived: anyone on the path can make a stream look lost. */
@@ -30,8 +28,6 @@ export interface DispatcherOptions {
 export interface Fate {
   mayHaveRun: boolean;
 }
-
-const ignore = (): void => undefined;
 
 const isSafe = ({ method, body }: HttpRequest): boolean =>
   SAFE_METHODS.includes(method) && !isSource(body);

@@ -1,12 +1,12 @@
 // `client.fetch`: HTTP/1.1 over a pool of streams. docs/api.md says how it differs from `fetch`.
 import { clauseOf, FetchError, McTinyError } from '../shared/errors.js';
+import { ignore } from '../shared/waiting.js';
 import { decodableOf, type Decoders, webDecoders } from './codings.js';
 import { Dispatcher, type DispatcherOptions, type Fate } from './dispatcher.js';
-import { urlChecker } from './hosts.js';
 import { parserLoader } from './parser.js';
-import { redirectOf } from './redirect.js';
 import { type HttpRequest, isSource, requestArgument } from './request.js';
 import { headersOf, responseOf } from './response.js';
+import { redirectOf, urlChecker } from './urls.js';
 
 export interface FetchPlatform {
   /** In place of the web's `DecompressionStream`. */
@@ -28,8 +28,6 @@ export interface Fetcher {
   fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
   close(): void;
 }
-
-const ignore = (): void => undefined;
 
 function askForCodings({ headers }: HttpRequest, decoders: Decoders): void {
   // A range of compressed bytes could not be decoded.

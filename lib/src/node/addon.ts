@@ -6,7 +6,7 @@ import {
   type OffThread,
   RESULT_COUNT,
   type Results,
-} from '../engine/engine.js';
+} from '../engine/core.js';
 import { allocate, wipe } from '../shared/bytes.js';
 import { clauseOf, McTinyError } from '../shared/errors.js';
 import { binaryPath } from './files.js';

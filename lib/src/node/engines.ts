@@ -1,11 +1,12 @@
-import { Core } from '../engine/core.js';
-import { type JobMethods, offThreadInWorker } from '../engine/jobs.js';
+import { Core, type OffThread, type PlainArgument } from '../engine/core.js';
 import { compileModules, WasmEngine } from '../engine/wasm.js';
+import { copyOf, isBytes, wipe } from '../shared/bytes.js';
 import { McTinyError, messageOf } from '../shared/errors.js';
 import type { Rpc } from '../shared/rpc.js';
 import type { EngineName } from '../shared/types.js';
 import { NativeEngine } from './addon.js';
 import { packageFiles } from './files.js';
+import type { JobMethods } from './job-worker.js';
 import { fileImports } from './wasm-files.js';
 import { startWorker } from './workers.js';
 
@@ -23,15 +24,25 @@ export async function loadWasmEngine(): Promise<WasmEngine> {
   }
 }
 
-async function createWasmCore(): Promise<Core> {
-  let jobs: Rpc<JobMethods> | undefined;
-  const worker = (): Rpc<JobMethods> => {
-    if (!jobs || jobs.failed)
-      jobs = startWorker<JobMethods>('node/job-worker.js', { idleUnref: true }).rpc;
-    return jobs;
-  };
-  return new Core(await loadWasmEngine(), offThreadInWorker(worker));
-}
+let jobs: Rpc<JobMethods> | undefined;
+
+/** Copies of the buffers go to the worker and back, and are then wiped. */
+const inJobWorker: OffThread = async (operation, args) => {
+  if (!jobs || jobs.failed)
+    jobs = startWorker<JobMethods>('node/job-worker.js', { idleUnref: true }).rpc;
+  const copies: PlainArgument[] = args.map((each) => (isBytes(each) ? copyOf(each) : each));
+  try {
+    const done = await jobs.call('run', operation, copies);
+    done.args.forEach((returned, i) => {
+      if (!isBytes(returned)) return;
+      (args[i] as Uint8Array).set(returned);
+      wipe(returned);
+    });
+    return done.results;
+  } finally {
+    wipe(...copies.filter(isBytes));
+  }
+};
 
 let nativeCore: Core | undefined;
 let wasmCore: Promise<Core> | undefined;
@@ -49,8 +60,10 @@ export async function loadCore(engine?: EngineName): Promise<Core> {
       if (engine === 'native') throw error;
     }
   }
-  return (wasmCore ??= createWasmCore().catch((error: unknown) => {
-    wasmCore = undefined;
-    throw error;
-  }));
+  return (wasmCore ??= loadWasmEngine()
+    .then((wasm) => new Core(wasm, inJobWorker))
+    .catch((error: unknown) => {
+      wasmCore = undefined;
+      throw error;
+    }));
 }

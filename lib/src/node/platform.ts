@@ -1,17 +1,24 @@
+// What the client needs from Node: key files, WebSockets, decompression, threads and sockets.
+import { open } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { availableParallelism } from 'node:os';
+import { pipeline, type Transform } from 'node:stream';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { createBrotliDecompress, createGunzip, createInflate, createInflateRaw } from 'node:zlib';
 import { generateOneTimeKey } from '../client/one-time-keys.js';
 import type { Platform } from '../client/platform.js';
-import { Semaphore } from '../shared/semaphore.js';
+import type { KeyStore } from '../client/server-key.js';
+import type { Chunks, Decoders } from '../fetch/codings.js';
+import { allocate } from '../shared/bytes.js';
+import { McTinyError, messageOf } from '../shared/errors.js';
+import { Semaphore } from '../shared/waiting.js';
 import type { RelaySocket } from '../transport/relay-connection.js';
-import { decoders } from './decoders.js';
 import { loadCore } from './engines.js';
 import { compileHttpParser, loadWs } from './files.js';
-import { keyFiles } from './key-files.js';
 import { EndpointSocket } from './stream-socket.js';
 import { dialTcp, placesOf } from './tcp.js';
 import { openUdpRoutes } from './udp.js';
-import { fastestSocket } from './udp-offload.js';
+import { fastestSocket } from './udp-socket.js';
 
 const MAX_MESSAGE_BYTES = 2 ** 20;
 
@@ -32,6 +39,68 @@ function createWebSocket(url: string): RelaySocket {
   });
   return Object.assign(socket as unknown as WebSocket, { hold });
 }
+
+/** Whoever reads the result gets any error. */
+const through =
+  (create: () => Transform) =>
+  (encoded: Chunks): Chunks =>
+    pipeline(encoded, create(), () => undefined);
+
+/** Node 20's `DecompressionStream` knows no Brotli, and buffers a whole body for a paused reader. */
+const decoders: Decoders = {
+  gzip: through(createGunzip),
+  deflate: through(createInflate),
+  'deflate-raw': through(createInflateRaw),
+  brotli: through(createBrotliDecompress),
+};
+
+const CAUSES: Partial<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a directory',
+  EACCES: 'permission is denied',
+};
+
+const keyFiles: KeyStore = {
+  locate(name) {
+    const isUrl = /^\s*(https?|file):\/\//i.test(name) && URL.canParse(name);
+    return isUrl ? new URL(name) : pathToFileURL(name.replace(/[\r\n]+$/, ''));
+  },
+
+  async readFile(url, limit, kind) {
+    let name = url.href;
+    try {
+      name = fileURLToPath(url);
+      const file = await open(name);
+      try {
+        // By reading, not by size: it may be a pipe.
+        const bytes = allocate(limit);
+        let length = 0;
+        for (let more = true; more && length < limit;) {
+          const { bytesRead } = await file.read(bytes, length, limit - length, null);
+          length += bytesRead;
+          more = bytesRead > 0;
+        }
+        return { name, bytes: bytes.subarray(0, length) };
+      } finally {
+        await file.close();
+      }
+    } catch (cause) {
+      const { code = '' } = cause as NodeJS.ErrnoException;
+      const hint =
+        code === 'EISDIR' && kind === 'server key'
+          ? " Expected the 1 MB file in a server's public/ folder."
+          : '';
+      const reason = CAUSES[code] ?? messageOf(cause);
+      throw new McTinyError(
+        'KEY_UNREADABLE',
+        `Cannot read the ${kind} ${name}: ${reason}.${hint}`,
+        {
+          cause,
+        },
+      );
+    }
+  },
+};
 
 /** Of the four threads in Node's pool, one stays free for the application's files and lookups. */
 const keyTurns = {

@@ -1,6 +1,10 @@
 // A connected UDP socket that sends and receives in batches.
 import { createSocket, type Socket } from 'node:dgram';
+import { closeSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
+import { getSystemErrorName } from 'node:util';
+import type { Core } from '../engine/core.js';
+import { OffloadSocket } from '../engine/sockets.js';
 import { setImmediate } from '../shared/clock.js';
 
 export interface UdpSocket {
@@ -30,7 +34,7 @@ export function enlargeReceiveBuffer(socket: Socket, bytes: number): void {
 }
 
 /** Whoever waits for a reply has a timer running, so the socket need not keep Node alive. */
-export function socketFor(ip: string, listener: UdpListener): Socket {
+function socketFor(ip: string, listener: UdpListener): Socket {
   return createSocket(isIPv6(ip) ? 'udp6' : 'udp4')
     .unref()
     .on('error', (error: NodeJS.ErrnoException) => {
@@ -39,7 +43,7 @@ export function socketFor(ip: string, listener: UdpListener): Socket {
 }
 
 /** On `dgram` alone, at one system call for each datagram. */
-export const openPlainSocket: OpenUdpSocket = (ip, port, listener) => {
+const openPlainSocket: OpenUdpSocket = (ip, port, listener) => {
   const socket = socketFor(ip, listener);
   let unsent: Uint8Array[] | undefined = [];
   const arrived: Uint8Array[] = [];
@@ -64,3 +68,39 @@ export const openPlainSocket: OpenUdpSocket = (ip, port, listener) => {
   socket.once('connect', connected).connect(port, ip);
   return { send, close: () => void socket.off('connect', connected).close() };
 };
+
+/** Only Linux has the system calls, and only Node itself lets `dgram` adopt a descriptor. */
+const OFFLOAD_EXISTS =
+  process.platform === 'linux' && !('bun' in process.versions) && !('deno' in process.versions);
+
+/**
+ * Where it can, the addon sends a burst, or receives one, in a single system call. Node reads the
+ * same descriptor, which is how its event loop waits for the first datagram of each burst.
+ */
+export function fastestSocket(core: Core): OpenUdpSocket {
+  if (!OFFLOAD_EXISTS || core.engine.name !== 'native') return openPlainSocket;
+  return (ip, port, listener) => {
+    const offload = new OffloadSocket(core, ip, port);
+    const { fd } = offload;
+    // The plain socket meets the same trouble, and reports it.
+    if (fd < 0) return openPlainSocket(ip, port, listener);
+    const socket = socketFor(ip, listener);
+    try {
+      socket.bind({ fd, exclusive: true });
+    } catch {
+      closeSync(fd);
+      socket.close();
+      return openPlainSocket(ip, port, listener);
+    }
+    socket.on('message', (first) => {
+      listener.receive([first, ...offload.receive()]);
+    });
+    return {
+      send(datagrams) {
+        const errno = offload.send(datagrams);
+        if (errno !== 0) listener.trouble(getSystemErrorName(-errno));
+      },
+      close: () => void socket.close(),
+    };
+  };
+}

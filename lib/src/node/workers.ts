@@ -1,19 +1,7 @@
-import { type MessagePort, Worker } from 'node:worker_threads';
+import { Worker } from 'node:worker_threads';
 import { McTinyError, messageOf } from '../shared/errors.js';
-import { type Methods, type Port, Rpc } from '../shared/rpc.js';
+import { type Methods, Rpc } from '../shared/rpc.js';
 import { FILES_KEY, packageFiles } from './files.js';
-
-export function portOf(end: Worker | MessagePort | null): Port {
-  if (!end) throw new Error('mctiny: this module runs only as a worker');
-  return {
-    post(message, transfer) {
-      end.postMessage(message, transfer);
-    },
-    listen(onMessage) {
-      end.on('message', onMessage);
-    },
-  };
-}
 
 function workerFor(script: string): Worker {
   try {
@@ -38,7 +26,7 @@ export function startWorker<Remote extends Methods<Remote>>(
     if (busy || !idleUnref) worker.ref();
     else worker.unref();
   };
-  const rpc = new Rpc<Remote>({ ...portOf(worker), setBusy }, local);
+  const rpc = new Rpc<Remote>(worker, local, setBusy);
   const fail = (cause: unknown): void => {
     rpc.fail(
       new McTinyError('ENGINE_UNAVAILABLE', `The worker ${script} stopped: ${messageOf(cause)}`, {

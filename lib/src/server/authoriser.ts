@@ -2,7 +2,7 @@
 // Every request and opened ticket asks again, and open streams are watched.
 import { resolve } from 'node:path';
 import { clearInterval, setInterval } from '../shared/clock.js';
-import { Semaphore } from '../shared/semaphore.js';
+import { Semaphore } from '../shared/waiting.js';
 import { type Admission, Listed, LookedUp, MAX_LOOKUPS, openSource } from './client-sources.js';
 import type { Report } from './errors.js';
 import type { ClientInfo } from './types.js';

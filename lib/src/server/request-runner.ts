@@ -2,7 +2,7 @@
 // replayable server remembers nothing, and only joins the copies that arrive while a handler runs.
 import { AsyncResource } from 'node:async_hooks';
 import type { Core } from '../engine/core.js';
-import { Peer, sessionTag } from '../engine/peer.js';
+import { Peer, sessionTag } from '../engine/keys.js';
 import type { Answer, IncomingRequest } from '../engine/service.js';
 import { bytesArgument, isBytes, wipe } from '../shared/bytes.js';
 import { clearInterval, performance, setImmediate, setInterval } from '../shared/clock.js';

@@ -1,7 +1,7 @@
 // What a ticket holds. Anyone who saw it in transit can present it, so it names nobody by itself.
 import type { TicketContents } from '../engine/cookie-keys.js';
 import type { Core } from '../engine/core.js';
-import { Peer } from '../engine/peer.js';
+import { Peer } from '../engine/keys.js';
 import { loadCore } from '../node/engines.js';
 import { type Bytes, copyOf, isBytes, wipe } from '../shared/bytes.js';
 import { invalidArgument, McTinyError } from '../shared/errors.js';

@@ -10,7 +10,6 @@ import {
   type ServiceSettings,
 } from '../engine/service.js';
 import { loadCore } from '../node/engines.js';
-import { portOf } from '../node/workers.js';
 import { type Bytes, isBytes, wipe } from '../shared/bytes.js';
 import { Rpc } from '../shared/rpc.js';
 import type { ListenAddress } from './errors.js';
@@ -168,4 +167,4 @@ export class WorkerMethods {
   }
 }
 
-const caller = new Rpc<CallerMethods>(portOf(parentPort), new WorkerMethods());
+const caller = new Rpc<CallerMethods>(parentPort, new WorkerMethods());

@@ -2,12 +2,11 @@
 import { isBytes } from './bytes.js';
 import { McTinyError, messageOf } from './errors.js';
 
-export interface Port {
-  post(message: unknown, transfer: ArrayBuffer[]): void;
-  listen(onMessage: (message: unknown) => void): void;
-  /** Says whether a call is pending, so that an idle worker need not keep the process alive. */
-  setBusy?(busy: boolean): void;
-}
+/** A worker, or its own end of the line: the web's kind or Node's. */
+export type Port = { postMessage(message: unknown, transfer: ArrayBuffer[]): void } & (
+  | { on(event: 'message', listener: (message: unknown) => void): unknown }
+  | { addEventListener(event: 'message', listener: (event: MessageEvent) => void): void }
+);
 
 export type Methods<T> = { [Name in keyof T]: (...args: never[]) => unknown };
 
@@ -30,10 +29,21 @@ export class Rpc<Remote extends Methods<Remote>> {
   #nextId = 0;
   #failure: Error | undefined;
 
-  constructor(port: Port, local: object = {}) {
+  /** `setBusy` hears whether a call is pending, so that an idle worker need not keep Node alive. */
+  constructor(
+    port: Port | null,
+    local: object = {},
+    private readonly setBusy?: (busy: boolean) => void,
+  ) {
+    if (!port) throw new Error('mctiny: this module runs only as a worker');
     this.#port = port;
-    port.listen((message) => void this.#receive(message as Message, local));
-    port.setBusy?.(false);
+    const receive = (message: unknown): void => void this.#receive(message as Message, local);
+    if ('on' in port) port.on('message', receive);
+    else
+      port.addEventListener('message', ({ data }) => {
+        receive(data);
+      });
+    setBusy?.(false);
   }
 
   get failed(): boolean {
@@ -49,7 +59,7 @@ export class Rpc<Remote extends Methods<Remote>> {
       const id = this.#nextId++;
       this.#post({ kind: 'call', id, method, args });
       this.#pending.set(id, { resolve, reject });
-      this.#port.setBusy?.(true);
+      this.setBusy?.(true);
     });
   }
 
@@ -69,7 +79,7 @@ export class Rpc<Remote extends Methods<Remote>> {
   }
 
   #post(message: Message): void {
-    this.#port.post(message, [...new Set(buffersIn(message))]);
+    this.#port.postMessage(message, [...new Set(buffersIn(message))]);
   }
 
   async #receive(message: Message, local: object): Promise<void> {
@@ -88,7 +98,7 @@ export class Rpc<Remote extends Methods<Remote>> {
     }
     const call = this.#pending.get(message.id);
     this.#pending.delete(message.id);
-    this.#port.setBusy?.(this.#pending.size > 0);
+    this.setBusy?.(this.#pending.size > 0);
     if (message.kind === 'result') call?.resolve(message.value);
     else if (message.code) call?.reject(new McTinyError(message.code, message.message, message));
     else call?.reject(new Error(message.message));

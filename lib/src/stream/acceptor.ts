@@ -3,7 +3,7 @@
 // A carrier is *pending* until it has proved itself, by a stream's first record or by a claim.
 // Anyone can make one pending, by a replay, so it counts against no client's share.
 import type { Core } from '../engine/core.js';
-import { Peer } from '../engine/peer.js';
+import { Peer } from '../engine/keys.js';
 import type { Fault, Offer, StreamState } from '../engine/stream.js';
 import { toHex, wipe } from '../shared/bytes.js';
 import { Deadline } from '../shared/waiting.js';

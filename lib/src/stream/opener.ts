@@ -10,8 +10,7 @@ import {
   messageOf,
   timeoutError,
 } from '../shared/errors.js';
-import { Semaphore } from '../shared/semaphore.js';
-import { firstToOpen, sleep, withDeadline } from '../shared/waiting.js';
+import { firstToOpen, Semaphore, sleep, withDeadline } from '../shared/waiting.js';
 import { type DialCarrier, nameOf } from '../transport/route.js';
 import type { Endpoint } from './endpoint.js';
 import { refusalError } from './faults.js';

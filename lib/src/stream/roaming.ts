@@ -1,4 +1,3 @@
-// The client's half of reattachment: it finds a new carrier whenever its stream has none.
 import type { Core } from '../engine/core.js';
 import { consumeChallenge, type Fault, type StreamState } from '../engine/stream.js';
 import type { Bytes } from '../shared/bytes.js';
@@ -13,6 +12,7 @@ const ATTEMPT_TIMEOUT_MS = 10_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2000;
 
+/** The client's half of reattachment: it finds a new carrier whenever its stream has none. */
 export class Roamer implements EndpointOwner {
   readonly endpoint: Endpoint;
   #failures = 0;

@@ -11,8 +11,7 @@ import { createIdentity, rotateCookieKeys, serve } from '../server/index.js';
 import type { CookieKeyMode, ServeOptions, Server } from '../server/types.js';
 import { invalidArgument, McTinyError } from '../shared/errors.js';
 import { flag, neverBlank, readOptions } from '../shared/options.js';
-import { Semaphore } from '../shared/semaphore.js';
-import { sleep } from '../shared/waiting.js';
+import { Semaphore, sleep } from '../shared/waiting.js';
 
 type Chosen =
   'stateDir' | 'identity' | 'cookieKeys' | 'host' | 'port' | 'udp' | 'httpServer' | 'path';

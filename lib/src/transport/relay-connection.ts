@@ -1,6 +1,6 @@
 // The two kinds of connection that reach a relay.
 import type { Bytes } from '../shared/bytes.js';
-import { Deadline, unlessAborted } from '../shared/waiting.js';
+import { Deadline, ignore, unlessAborted } from '../shared/waiting.js';
 import type { Carrier } from './route.js';
 
 /** Call `read` in the same task in which the connection was obtained. */
@@ -15,8 +15,6 @@ export type WebTransportClass = new (url: string, options: WebTransportOptions) 
 
 /** How long a closed WebTransport session may take to deliver what was written. */
 const LINGER_MS = 2000;
-
-const ignore = (): void => undefined;
 
 export async function openWebTransport(
   Class: WebTransportClass,

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { LoadedKey, loadKey } from '../../client/server-key.js';
 import { loadCore } from '../../node/engines.js';
-import { keyFiles } from '../../node/key-files.js';
+import { nodePlatform } from '../../node/platform.js';
 
 export type SendKey = (fingerprint: string, response: ServerResponse) => void;
 
@@ -16,7 +16,9 @@ interface PublicKey {
 
 async function load(source: unknown): Promise<PublicKey> {
   const key =
-    source instanceof LoadedKey ? source : await loadKey(loadCore(), keyFiles, source, {});
+    source instanceof LoadedKey
+      ? source
+      : await loadKey(loadCore(), nodePlatform.keyStore, source, {});
   return { fingerprint: key.fingerprint, bytes: key.toBytes() };
 }
 

@@ -1,7 +1,37 @@
-// The Fetch standard's "HTTP-redirect fetch".
-import type { CheckUrl } from './hosts.js';
+// Which URLs `fetch` may ask for, at first and after a redirect. Every request goes to the client's
+// own server, so one that names another host would take that host's credentials to the wrong place.
+import { invalidArgument } from '../shared/errors.js';
 import { badResponse } from './parser.js';
 import { type HttpRequest, isSource } from './request.js';
+
+/** Says why `url` cannot be fetched, if it cannot. */
+export type CheckUrl = (url: URL) => string | undefined;
+
+export function hostName(value: unknown): string {
+  const isHost = typeof value === 'string' && /^[^\s/\\@?#*]+$/.test(value);
+  if (isHost && URL.canParse(`http://${value}`)) return value;
+  throw invalidArgument(
+    "Each of hosts must be a name with no scheme or path, such as 'api.example.org' or 'localhost:3000'.",
+  );
+}
+
+export function urlChecker(addresses: readonly URL[], listed: readonly string[]): CheckUrl {
+  const hosts = [...addresses.map(({ host }) => host), ...listed];
+  // A URL leaves out its scheme's default port.
+  const hostsByProtocol = new Map(
+    ['http:', 'https:'].map((protocol) => [
+      protocol,
+      hosts.map((host) => new URL(`${protocol}//${host}`).host),
+    ]),
+  );
+  return ({ protocol, host, username, password }) => {
+    const allowed = hostsByProtocol.get(protocol);
+    if (!allowed) return 'its URL is neither http: nor https:';
+    if (username || password) return 'its URL holds a name or a password';
+    if (allowed.includes(host)) return undefined;
+    return `${host} is not this client's server. If that server answers for it, list it in hosts`;
+  };
+}
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 20;
@@ -12,7 +42,7 @@ const CREDENTIALS = ['authorization', 'cookie', 'proxy-authorization'];
 const escapeBytes = (text: string): string =>
   text.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
 
-/** The request that a response asks for, if it is a redirect to follow. */
+/** The request that a response asks for, by the Fetch standard's "HTTP-redirect fetch". */
 export function redirectOf(
   request: HttpRequest,
   status: number,
