@@ -1,5 +1,6 @@
 file(GLOB subjects CONFIGURE_DEPENDS *_operations.c)
-add_library(mctiny_binding STATIC binding.c ${subjects})
+# Nothing refers to an operation by its symbol, so an archive would leave them all out.
+add_library(mctiny_binding OBJECT binding.c ${subjects})
 target_link_libraries(mctiny_binding PUBLIC mctiny mctiny_server)
 
 if(NOT MCTINY_NODE_HEADERS)

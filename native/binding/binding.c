@@ -29,77 +29,48 @@ void mct_add_text(char *text, const char *format, ...)
     va_end(arguments);
 }
 
-static void manifest(struct call *call);
+/* These change only while the module loads. What does not fit is missing from the manifest. */
+static char sizes[TEXT_BYTES / 2];
+static const struct operation *operations[128];
+static uint32_t operation_count = 1;
 
-static void describe_status(struct call *call)
+/* A shape that many operations use is listed once. */
+void mct_add_limit(const char *name, size_t value)
+{
+    char entry[64];
+    snprintf(entry, sizeof entry, ",\"%s\":%u", name, (unsigned)value);
+    if (strstr(sizes, entry) == NULL) {
+        strncat(sizes, entry, sizeof sizes - 1 - strlen(sizes));
+    }
+}
+
+OPERATION(manifest, SHAPE_TEXT)
+{
+    mct_add_text(BUFFER(0), "{\"sizes\":{%s},\"operations\":[", sizes + 1);
+    for (uint32_t i = 0; i < operation_count; i++) {
+        mct_add_text(BUFFER(0), "%s\"%s\"", i == 0 ? "" : ",", operations[i]->name);
+    }
+    mct_add_text(BUFFER(0), "]}");
+}
+
+OPERATION(describe_status, SHAPE_TEXT)
 {
     enum mctiny_status status = (enum mctiny_status)NUMBER(0);
     mct_add_text(BUFFER(0), "%s %s", mctiny_status_name(status), mctiny_status_text(status));
 }
 
-static const struct operation OPERATIONS[] = {
-    OPERATION(manifest, SHAPE_TEXT),
-    OPERATION(describe_status, SHAPE_TEXT),
-    {0},
-};
-
-static const struct subject *const SUBJECTS[] = {
-    &(const struct subject){OPERATIONS, NULL},
-#define SUBJECT(name) &(name),
-#include "binding/subjects.h"
-#undef SUBJECT
-    NULL,
-};
-
-static const struct operation *operation_at(uint32_t index)
+void mct_add_operation(const struct operation *operation)
 {
-    for (const struct subject *const *subject = SUBJECTS; *subject != NULL; subject++) {
-        for (const struct operation *each = (*subject)->operations; each->name != NULL; each++) {
-            if (index-- == 0) {
-                return each;
-            }
+    if (operation->run == manifest) {
+        operations[0] = operation;
+    } else if (operation_count < sizeof operations / sizeof operations[0]) {
+        operations[operation_count++] = operation;
+    }
+    for (size_t i = 0; i < CALL_BUFFERS; i++) {
+        if (operation->shapes[i] != SHAPE_ANY) {
+            mct_add_limit(operation->shapes[i]->name, size_of(operation->shapes[i]));
         }
     }
-    return NULL;
-}
-
-/* A shape that many operations use is listed once. */
-static void add_size(char *sizes, const char *name, size_t value)
-{
-    char entry[64];
-    snprintf(entry, sizeof entry, "\"%s\":%u", name, (unsigned)value);
-    if (strstr(sizes, entry) == NULL) {
-        mct_add_text(sizes, "%s%s", sizes[0] == 0 ? "" : ",", entry);
-    }
-}
-
-static void add_sizes(char *sizes, const struct subject *subject)
-{
-    for (const struct operation *each = subject->operations; each->name != NULL; each++) {
-        for (size_t i = 0; i < CALL_BUFFERS; i++) {
-            if (each->shapes[i] != SHAPE_ANY) {
-                add_size(sizes, each->shapes[i]->name, size_of(each->shapes[i]));
-            }
-        }
-    }
-    for (const struct limit *limit = subject->limits; limit != NULL && limit->name != NULL;
-         limit++) {
-        add_size(sizes, limit->name, limit->value);
-    }
-}
-
-static void manifest(struct call *call)
-{
-    char *text = BUFFER(0);
-    mct_add_text(text, "{\"operations\":[");
-    for (uint32_t i = 0; operation_at(i) != NULL; i++) {
-        mct_add_text(text, "%s\"%s\"", i == 0 ? "" : ",", operation_at(i)->name);
-    }
-    char sizes[TEXT_BYTES] = "";
-    for (const struct subject *const *subject = SUBJECTS; *subject != NULL; subject++) {
-        add_sizes(sizes, *subject);
-    }
-    mct_add_text(text, "],\"sizes\":{%s}}", sizes);
 }
 
 static bool fits(const struct shape *shape, const void *bytes, size_t length)
@@ -125,10 +96,9 @@ static bool arguments_fit(const struct operation *operation, const struct call *
 
 bool mct_invoke(uint32_t index, struct call *call)
 {
-    const struct operation *operation = operation_at(index);
-    if (operation == NULL || !arguments_fit(operation, call)) {
+    if (index >= operation_count || !arguments_fit(operations[index], call)) {
         return false;
     }
-    operation->run(call);
+    operations[index]->run(call);
     return true;
 }

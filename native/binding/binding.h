@@ -2,7 +2,7 @@
  * The core as JavaScript sees it: a table of operations on byte buffers and numbers. The addon and
  * the WASM module both expose this one table, so lib/src/engine/core.ts serves either.
  *
- * Each subject has a file here, and one in lib/src/engine/operations with a function per operation.
+ * Each subject has a file here, and a class in lib/src/engine with a method for each operation.
  */
 #ifndef MCT_BINDING_H
 #define MCT_BINDING_H
@@ -62,29 +62,32 @@ struct service_handle {
 };
 
 struct operation {
-    const char *name; /* NULL ends a list */
+    const char *name;
     void (*run)(struct call *call);
     const struct shape *shapes[CALL_BUFFERS];
 };
 
-/* A constant that JavaScript needs, and that is the size of no buffer. */
-struct limit {
-    const char *name; /* NULL ends a list */
-    size_t value;
-};
+void mct_add_operation(const struct operation *operation);
+void mct_add_limit(const char *name, size_t value);
 
-struct subject {
-    const struct operation *operations;
-    const struct limit *limits; /* or NULL */
-};
-
+/* Heads an operation's body, with the shapes of its buffers. It joins the table as the module
+ * loads. */
 #define OPERATION(function, ...)                                                                   \
+    static void function(struct call *call);                                                       \
+    static const struct operation function##_entry = {#function, function, {__VA_ARGS__}};         \
+    __attribute__((constructor)) static void add_##function(void)                                  \
     {                                                                                              \
-#function, function,                                                                       \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
+        mct_add_operation(&function##_entry);                                                      \
+    }                                                                                              \
+    static void function(struct call *call)
+
+/* A constant that JavaScript needs, and that is the size of no buffer. */
+#define LIMIT(name, value)                                                                         \
+    __attribute__((constructor)) static void add_##name(void)                                      \
+    {                                                                                              \
+        mct_add_limit(#name, value);                                                               \
+    }                                                                                              \
+    _Static_assert((value) > 0, #name)
 
 /* Inside an operation: its arguments, and the numbers that it returns. */
 #define BUFFER(i) (call->buffers[i].bytes)
@@ -99,10 +102,6 @@ __attribute__((format(printf, 2, 3))) void mct_add_text(char *text, const char *
 
 /* A deadline as a result: MCTINY_NEVER is infinity. */
 double mct_as_time(uint64_t deadline);
-
-#define SUBJECT(name) extern const struct subject name;
-#include "binding/subjects.h"
-#undef SUBJECT
 
 /*
  * False, with nothing run, if the operation is unknown or an argument does not fit. Operation 0

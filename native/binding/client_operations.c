@@ -3,25 +3,28 @@
 
 #include <string.h>
 
-static void client_start(struct call *call)
+LIMIT(routes, MCTINY_MAX_ROUTES);
+LIMIT(batchDatagrams, BATCH_DATAGRAMS);
+
+OPERATION(client_start, SHAPE_CLIENT, SHAPE_SERVER_KEY, SHAPE_KEY)
 {
     const struct mctiny_client_options options = {(enum mctiny_mode)NUMBER(0), (uint32_t)NUMBER(1),
                                                   (uint32_t)NUMBER(2)};
     RESULTS(mctiny_client_start(BUFFER(0), BUFFER(1), &options, BUFFER(2)));
 }
 
-static void client_use_key(struct call *call)
+OPERATION(client_use_key, SHAPE_CLIENT, SHAPE_CLIENT_KEY)
 {
     RESULTS(mctiny_client_use_key(BUFFER(0), BUFFER(1)));
 }
 
-static void client_set_public_key(struct call *call)
+OPERATION(client_set_public_key, SHAPE_CLIENT, SHAPE_PUBLIC_KEY)
 {
     mctiny_client_set_public_key(BUFFER(0), BUFFER(1));
 }
 
 /* Gives up to NUMBER(1) queries, and then the deadline. */
-static void client_next_queries(struct call *call)
+OPERATION(client_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_CLIENT)
 {
     uint8_t *bytes = BUFFER(0);
     struct records *records = BUFFER(1);
@@ -40,7 +43,7 @@ static void client_next_queries(struct call *call)
 }
 
 /* Each record comes with a route and a time, and is replaced by its datagram's event, if any. */
-static void client_receive_replies(struct call *call)
+OPERATION(client_receive_replies, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_CLIENT)
 {
     const uint8_t *bytes = BUFFER(0);
     struct records *records = BUFFER(1);
@@ -55,7 +58,7 @@ static void client_receive_replies(struct call *call)
     }
 }
 
-static void client_stats(struct call *call)
+OPERATION(client_stats, SHAPE_CLIENT)
 {
     struct mctiny_stats stats;
     mctiny_client_stats(&stats, BUFFER(0));
@@ -63,47 +66,25 @@ static void client_stats(struct call *call)
             stats.retransmissions, stats.steps, stats.route);
 }
 
-static void client_remember_path(struct call *call)
+OPERATION(client_remember_path, SHAPE_CLIENT)
 {
     struct mctiny_path_memory memory;
     mctiny_client_remember_path(&memory, BUFFER(0));
     RESULTS(memory.round_trip_us, memory.packets);
 }
 
-static void client_recall_path(struct call *call)
+OPERATION(client_recall_path, SHAPE_CLIENT)
 {
     const struct mctiny_path_memory memory = {(uint32_t)NUMBER(0), (uint32_t)NUMBER(1)};
     mctiny_client_recall_path(BUFFER(0), &memory);
 }
 
-static void client_ciphertext(struct call *call)
+OPERATION(client_ciphertext, SHAPE_CIPHERTEXT, SHAPE_CLIENT)
 {
     RESULTS(mctiny_client_ciphertext(BUFFER(0), BUFFER(1)));
 }
 
-static void client_finish(struct call *call)
+OPERATION(client_finish, SHAPE_SESSION, SHAPE_CLIENT, SHAPE_KEY)
 {
     RESULTS(mctiny_client_finish(BUFFER(0), BUFFER(1), BUFFER(2)));
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(client_start, SHAPE_CLIENT, SHAPE_SERVER_KEY, SHAPE_KEY),
-    OPERATION(client_use_key, SHAPE_CLIENT, SHAPE_CLIENT_KEY),
-    OPERATION(client_set_public_key, SHAPE_CLIENT, SHAPE_PUBLIC_KEY),
-    OPERATION(client_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_CLIENT),
-    OPERATION(client_receive_replies, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_CLIENT),
-    OPERATION(client_stats, SHAPE_CLIENT),
-    OPERATION(client_remember_path, SHAPE_CLIENT),
-    OPERATION(client_recall_path, SHAPE_CLIENT),
-    OPERATION(client_ciphertext, SHAPE_CIPHERTEXT, SHAPE_CLIENT),
-    OPERATION(client_finish, SHAPE_SESSION, SHAPE_CLIENT, SHAPE_KEY),
-    {0},
-};
-
-static const struct limit LIMITS[] = {
-    {"routes", MCTINY_MAX_ROUTES},
-    {"batchDatagrams", BATCH_DATAGRAMS},
-    {0},
-};
-
-const struct subject MCT_CLIENT_SUBJECT = {OPERATIONS, LIMITS};

@@ -10,58 +10,44 @@
 
 #define SPAN(i) ((struct span){BUFFER(i), LENGTH(i)})
 
-static void start_handover(struct call *call)
+OPERATION(start_handover, SHAPE_HANDOVER, SHAPE_IDENTITY, SHAPE_ANY)
 {
     mct_start_handover(BUFFER(0), BUFFER(1), LENGTH(1) / sizeof(struct mctiny_identity), SPAN(2));
 }
 
-static void request_keys(struct call *call)
+OPERATION(request_keys, SHAPE_KEY_REQUEST, SHAPE_HANDOVER, SHAPE_KEY)
 {
     RESULTS((double)mct_request_keys(BUFFER(0), BUFFER(1), NUMBER(0), BUFFER(2)));
 }
 
-static void grant_keys(struct call *call)
+OPERATION(grant_keys, SHAPE_KEY_GRANT, SHAPE_HANDOVER, SHAPE_SCHEDULE, SHAPE_ANY, SHAPE_KEY)
 {
     RESULTS(mct_grant_keys(BUFFER(0), BUFFER(1), BUFFER(2), SPAN(3), NUMBER(0), BUFFER(4)));
 }
 
-static void adopt_keys(struct call *call)
+OPERATION(adopt_keys, SHAPE_SCHEDULE, SHAPE_HANDOVER, SHAPE_ANY, SHAPE_ANY)
 {
     RESULTS(mct_adopt_keys(BUFFER(0), BUFFER(1), SPAN(2), SPAN(3)));
 }
 
-static void catch_up(struct call *call)
+OPERATION(catch_up, SHAPE_SCHEDULE)
 {
     RESULTS(mct_catch_up(BUFFER(0), NUMBER(0)));
 }
 
-static void propose_keys(struct call *call)
+OPERATION(propose_keys, SHAPE_SCHEDULE, SHAPE_KEY)
 {
     mct_propose_keys(BUFFER(0), NUMBER(0), BUFFER(1));
 }
 
-static void name_keys(struct call *call)
+OPERATION(name_keys, SHAPE_KEY_LEASE, SHAPE_SCHEDULE)
 {
     mct_name_keys(BUFFER(0), BUFFER(1));
 }
 
-static void compare_keys(struct call *call)
+OPERATION(compare_keys, SHAPE_SCHEDULE, SHAPE_ANY)
 {
     uint64_t index = 0;
     const enum mct_standing standing = mct_compare_keys(&index, BUFFER(0), SPAN(1));
     RESULTS(standing == MCT_HOLDS_LEASE, standing == MCT_HAS_OTHER_KEY, (double)index);
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(start_handover, SHAPE_HANDOVER, SHAPE_IDENTITY, SHAPE_ANY),
-    OPERATION(request_keys, SHAPE_KEY_REQUEST, SHAPE_HANDOVER, SHAPE_KEY),
-    OPERATION(grant_keys, SHAPE_KEY_GRANT, SHAPE_HANDOVER, SHAPE_SCHEDULE, SHAPE_ANY, SHAPE_KEY),
-    OPERATION(adopt_keys, SHAPE_SCHEDULE, SHAPE_HANDOVER, SHAPE_ANY, SHAPE_ANY),
-    OPERATION(catch_up, SHAPE_SCHEDULE),
-    OPERATION(propose_keys, SHAPE_SCHEDULE, SHAPE_KEY),
-    OPERATION(name_keys, SHAPE_KEY_LEASE, SHAPE_SCHEDULE),
-    OPERATION(compare_keys, SHAPE_SCHEDULE, SHAPE_ANY),
-    {0},
-};
-
-const struct subject MCT_HANDOVER_SUBJECT = {OPERATIONS, NULL};

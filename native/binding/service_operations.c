@@ -18,7 +18,12 @@ enum { REQUEST_ID_BYTES = 16 };
 /* The first buffer of each operation that is named for it. */
 #define SERVICE (((struct service_handle *)BUFFER(0))->service)
 
-static void service_create(struct call *call)
+LIMIT(refreshMs, MCT_REFRESH_MS);
+LIMIT(minuteMs, MCT_MINUTE_MS);
+LIMIT(ringSlots, MCTINY_RING_SLOTS);
+LIMIT(requestOriginAt, offsetof(struct mct_waiting_request, origin));
+
+OPERATION(service_create, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY)
 {
     struct mct_service_settings settings = {
         .keys = {.is_supplied = NUMBER(0), .runs_once = NUMBER(1), .require_hybrid = NUMBER(2)},
@@ -34,7 +39,7 @@ static void service_create(struct call *call)
 }
 
 /* Gives the phase, and takes one note if there is any. */
-static void service_look(struct call *call)
+OPERATION(service_look, SHAPE_SERVICE, SHAPE_TEXT)
 {
     SERVICE->woken = false;
     const enum mct_service_phase phase = SERVICE->phase;
@@ -47,47 +52,47 @@ static void service_look(struct call *call)
     RESULTS(phase, true, note.kind);
 }
 
-static void service_address(struct call *call)
+OPERATION(service_address, SHAPE_SERVICE, SHAPE_TEXT)
 {
     mct_add_text(BUFFER(1), "%s", SERVICE->address.host);
     RESULTS(SERVICE->address.port);
 }
 
-static void service_stop(struct call *call)
+OPERATION(service_stop, SHAPE_SERVICE)
 {
     SERVICE->server.stopping = true;
 }
 
-static void service_close(struct call *call)
+OPERATION(service_close, SHAPE_SERVICE)
 {
     mct_close_service(SERVICE);
 }
 
 /* ---- Where the program turns the loop ---- */
 
-static void service_open(struct call *call)
+OPERATION(service_open, SHAPE_SERVICE)
 {
     RESULTS(mct_open_service(SERVICE));
 }
 
-static void service_check(struct call *call)
+OPERATION(service_check, SHAPE_SERVICE)
 {
     RESULTS(mct_check_keys(&SERVICE->server.keys));
 }
 
-static void service_turn(struct call *call)
+OPERATION(service_turn, SHAPE_SERVICE)
 {
     RESULTS(mct_turn_loop(SERVICE->turned_loop));
 }
 
-static void service_count_loss(struct call *call)
+OPERATION(service_count_loss, SHAPE_SERVICE)
 {
     SERVICE->lost++;
 }
 
 /* ---- Keys. A service with threads keeps to the system's clocks, and draws its own seeds. ---- */
 
-static void service_refresh(struct call *call)
+OPERATION(service_refresh, SHAPE_SERVICE, SHAPE_KEY, SHAPE_KEY)
 {
     struct mct_server *server = &SERVICE->server;
     if (!SERVICE->turned_loop) {
@@ -98,7 +103,7 @@ static void service_refresh(struct call *call)
     mct_key_loop(SERVICE->turned_loop, BUFFER(2));
 }
 
-static void service_supply_identities(struct call *call)
+OPERATION(service_supply_identities, SHAPE_SERVICE, SHAPE_IDENTITY)
 {
     struct mct_server *server = &SERVICE->server;
     const size_t count = LENGTH(1) / sizeof(struct mctiny_identity);
@@ -107,7 +112,7 @@ static void service_supply_identities(struct call *call)
     mct_unlock(&server->keys_lock);
 }
 
-static void service_supply_schedule(struct call *call)
+OPERATION(service_supply_schedule, SHAPE_SERVICE, SHAPE_SCHEDULE)
 {
     struct mct_server *server = &SERVICE->server;
     const int64_t steady_ms = SERVICE->turned_loop ? (int64_t)NUMBER(1) : mct_steady_ms();
@@ -116,14 +121,14 @@ static void service_supply_schedule(struct call *call)
     mct_unlock(&server->keys_lock);
 }
 
-static void service_view(struct call *call)
+OPERATION(service_view, SHAPE_SERVICE, SHAPE_KEY_VIEW)
 {
     mct_copy_view(BUFFER(1), &SERVICE->server);
 }
 
 /* ---- Datagrams on the program's channels, each with any return address ---- */
 
-static void service_query(struct call *call)
+OPERATION(service_query, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY)
 {
     struct mct_packet packet = {
         .origin = {.channel = (uint32_t)NUMBER(0), .control_length = (uint32_t)LENGTH(2)},
@@ -136,7 +141,8 @@ static void service_query(struct call *call)
 }
 
 /* Gives the channel, or 0 if no reply is waiting, and the two lengths. */
-static void service_next_reply(struct call *call)
+OPERATION(service_next_reply, SHAPE_SERVICE, SHAPE_DATAGRAM,
+          SHAPE_BYTES("returnAddress", sizeof((struct mct_origin *)0)->control))
 {
     struct mct_packet packet;
     if (mct_collect(&packet, 1, &SERVICE->replies) > 0) {
@@ -150,7 +156,8 @@ static void service_next_reply(struct call *call)
 
 _Static_assert(offsetof(struct mct_waiting_request, request.peer) == 0, "it also serves as a peer");
 
-static void service_next_request(struct call *call)
+OPERATION(service_next_request, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_PAYLOAD, SHAPE_KEY, SHAPE_KEY,
+          SHAPE_BYTES("requestId", REQUEST_ID_BYTES))
 {
     const struct mctiny_request *request = BUFFER(1);
     if (mct_collect(BUFFER(1), 1, &SERVICE->requests) == 0) {
@@ -168,7 +175,7 @@ static void service_next_request(struct call *call)
 }
 
 /* Says whether the reply is for a channel. */
-static void service_answer(struct call *call)
+OPERATION(service_answer, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_ANY)
 {
     /* The first is for a payload, and the rest are REFUSALS in service.ts. */
     static const enum mctiny_status statuses[] = {MCTINY_OK, MCTINY_HANDLER_FAILED,
@@ -181,14 +188,14 @@ static void service_answer(struct call *call)
     RESULTS(waiting->origin.channel != 0);
 }
 
-static void service_send_answers(struct call *call)
+OPERATION(service_send_answers, SHAPE_SERVICE)
 {
     mct_send_answers(SERVICE);
 }
 
 /* ---- Figures ---- */
 
-static void service_figures(struct call *call)
+OPERATION(service_figures, SHAPE_SERVICE, SHAPE_FIGURES)
 {
     struct mct_figures *figures = BUFFER(1);
     *figures = mct_server_figures(&SERVICE->server);
@@ -196,7 +203,7 @@ static void service_figures(struct call *call)
     RESULTS(SERVICE->server.key_version);
 }
 
-static void describe_figures(struct call *call)
+OPERATION(describe_figures, SHAPE_TEXT, SHAPE_FIGURES)
 {
     const struct mct_figures *figures = BUFFER(1);
     const struct mct_key_status *keys = &figures->keys;
@@ -212,7 +219,7 @@ static void describe_figures(struct call *call)
 
 /* ---- A view of the keys, which is the first buffer ---- */
 
-static void view_schedule(struct call *call)
+OPERATION(view_schedule, SHAPE_KEY_VIEW, SHAPE_SCHEDULE)
 {
     const struct mct_key_view *view = BUFFER(0);
     memcpy(BUFFER(1), &view->schedule, sizeof view->schedule);
@@ -220,7 +227,8 @@ static void view_schedule(struct call *call)
 }
 
 /* Gives the generation, and the fingerprints with their count. */
-static void view_names(struct call *call)
+OPERATION(view_names, SHAPE_KEY_VIEW, SHAPE_BYTES("generation", MCT_GENERATION_BYTES),
+          SHAPE_BYTES("fingerprints", sizeof(uint8_t[MCT_MAX_IDENTITIES][HASH_BYTES])))
 {
     const struct mct_key_view *view = BUFFER(0);
     memcpy(BUFFER(1), view->schedule.generation, MCT_GENERATION_BYTES);
@@ -239,7 +247,7 @@ static bool serves(const struct ticket_keys *keys, const uint8_t fingerprint[MCT
 }
 
 /* Writes the key, the peer and the client's fingerprint. */
-static void view_open_ticket(struct call *call)
+OPERATION(view_open_ticket, SHAPE_KEY_VIEW, SHAPE_KEY, SHAPE_PEER, SHAPE_KEY, SHAPE_ANY)
 {
     const struct ticket_keys *keys = BUFFER(0);
     struct mctiny_peer *peer = BUFFER(2);
@@ -255,43 +263,3 @@ static void view_open_ticket(struct call *call)
     memcpy(BUFFER(3), caller.fingerprint, sizeof caller.fingerprint);
     RESULTS(status, caller.has_key);
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(service_create, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY),
-    OPERATION(service_look, SHAPE_SERVICE, SHAPE_TEXT),
-    OPERATION(service_address, SHAPE_SERVICE, SHAPE_TEXT),
-    OPERATION(service_stop, SHAPE_SERVICE),
-    OPERATION(service_close, SHAPE_SERVICE),
-    OPERATION(service_open, SHAPE_SERVICE),
-    OPERATION(service_check, SHAPE_SERVICE),
-    OPERATION(service_turn, SHAPE_SERVICE),
-    OPERATION(service_count_loss, SHAPE_SERVICE),
-    OPERATION(service_refresh, SHAPE_SERVICE, SHAPE_KEY, SHAPE_KEY),
-    OPERATION(service_supply_identities, SHAPE_SERVICE, SHAPE_IDENTITY),
-    OPERATION(service_supply_schedule, SHAPE_SERVICE, SHAPE_SCHEDULE),
-    OPERATION(service_view, SHAPE_SERVICE, SHAPE_KEY_VIEW),
-    OPERATION(service_query, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY),
-    OPERATION(service_next_reply, SHAPE_SERVICE, SHAPE_DATAGRAM,
-              SHAPE_BYTES("returnAddress", sizeof((struct mct_origin *)0)->control)),
-    OPERATION(service_next_request, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_PAYLOAD, SHAPE_KEY,
-              SHAPE_KEY, SHAPE_BYTES("requestId", REQUEST_ID_BYTES)),
-    OPERATION(service_answer, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_ANY),
-    OPERATION(service_send_answers, SHAPE_SERVICE),
-    OPERATION(service_figures, SHAPE_SERVICE, SHAPE_FIGURES),
-    OPERATION(describe_figures, SHAPE_TEXT, SHAPE_FIGURES),
-    OPERATION(view_schedule, SHAPE_KEY_VIEW, SHAPE_SCHEDULE),
-    OPERATION(view_names, SHAPE_KEY_VIEW, SHAPE_BYTES("generation", MCT_GENERATION_BYTES),
-              SHAPE_BYTES("fingerprints", sizeof(uint8_t[MCT_MAX_IDENTITIES][HASH_BYTES]))),
-    OPERATION(view_open_ticket, SHAPE_KEY_VIEW, SHAPE_KEY, SHAPE_PEER, SHAPE_KEY, SHAPE_ANY),
-    {0},
-};
-
-static const struct limit LIMITS[] = {
-    {"refreshMs", MCT_REFRESH_MS},
-    {"minuteMs", MCT_MINUTE_MS},
-    {"ringSlots", MCTINY_RING_SLOTS},
-    {"requestOriginAt", offsetof(struct mct_waiting_request, origin)},
-    {0},
-};
-
-const struct subject MCT_SERVICE_SUBJECT = {OPERATIONS, LIMITS};

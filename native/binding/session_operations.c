@@ -7,6 +7,8 @@
 
 #define SHAPE_SAVED SHAPE_BYTES("savedSession", MCTINY_SAVED_SESSION_BYTES)
 
+LIMIT(requests, MCTINY_MAX_REQUESTS);
+
 static struct mctiny_contact contact_of(const struct mctiny_session *session)
 {
     struct mctiny_contact contact;
@@ -14,42 +16,42 @@ static struct mctiny_contact contact_of(const struct mctiny_session *session)
     return contact;
 }
 
-static void session_key_and_ticket(struct call *call)
+OPERATION(session_key_and_ticket, SHAPE_KEY, SHAPE_PEER, SHAPE_TICKET, SHAPE_SESSION)
 {
     mctiny_session_key(BUFFER(0), BUFFER(1), BUFFER(3));
     RESULTS((double)mctiny_session_any_ticket(BUFFER(2), BUFFER(3)));
 }
 
-static void session_submit(struct call *call)
+OPERATION(session_submit, SHAPE_SESSION, SHAPE_ANY)
 {
     uint32_t slot = 0;
     enum mctiny_status status = mctiny_session_submit(&slot, BUFFER(0), BUFFER(1), LENGTH(1));
     RESULTS(status, slot);
 }
 
-static void session_submit_ping(struct call *call)
+OPERATION(session_submit_ping, SHAPE_SESSION)
 {
     uint32_t slot = 0;
     enum mctiny_status status = mctiny_session_submit_ping(&slot, BUFFER(0));
     RESULTS(status, slot);
 }
 
-static void session_is_replayable(struct call *call)
+OPERATION(session_is_replayable, SHAPE_SESSION)
 {
     RESULTS(contact_of(BUFFER(0)).replayable);
 }
 
-static void session_was_sent(struct call *call)
+OPERATION(session_was_sent, SHAPE_SESSION)
 {
     RESULTS(mctiny_session_was_sent(BUFFER(0), (uint32_t)NUMBER(0)));
 }
 
-static void session_cancel(struct call *call)
+OPERATION(session_cancel, SHAPE_SESSION)
 {
     mctiny_session_cancel(BUFFER(0), (uint32_t)NUMBER(0));
 }
 
-static void session_next_queries(struct call *call)
+OPERATION(session_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_SESSION)
 {
     uint8_t *bytes = BUFFER(0);
     struct records *records = BUFFER(1);
@@ -66,7 +68,7 @@ static void session_next_queries(struct call *call)
     RESULTS((double)count, mct_as_time(mctiny_session_deadline(BUFFER(2))));
 }
 
-static void session_receive(struct call *call)
+OPERATION(session_receive, SHAPE_PAYLOAD, SHAPE_SESSION, SHAPE_ANY)
 {
     struct mctiny_reply reply;
     const uint64_t answers = contact_of(BUFFER(1)).answers;
@@ -80,18 +82,18 @@ static void session_receive(struct call *call)
     }
 }
 
-static void session_ping(struct call *call)
+OPERATION(session_ping, SHAPE_SESSION)
 {
     mctiny_session_ping(BUFFER(0));
 }
 
-static void session_save(struct call *call)
+OPERATION(session_save, SHAPE_SAVED, SHAPE_SESSION, SHAPE_KEY)
 {
     const struct mctiny_session_dates dates = {NUMBER(0), NUMBER(1)};
     mctiny_session_save(BUFFER(0), BUFFER(1), BUFFER(2), &dates);
 }
 
-static void session_resume(struct call *call)
+OPERATION(session_resume, SHAPE_SESSION, SHAPE_ANY, SHAPE_KEY, SHAPE_ANY, SHAPE_KEY)
 {
     const struct mctiny_client_options options = {(enum mctiny_mode)NUMBER(0), (uint32_t)NUMBER(1),
                                                   (uint32_t)NUMBER(2)};
@@ -102,25 +104,3 @@ static void session_resume(struct call *call)
         RESULTS(true, (double)dates.started, (double)dates.last_answer);
     }
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(session_key_and_ticket, SHAPE_KEY, SHAPE_PEER, SHAPE_TICKET, SHAPE_SESSION),
-    OPERATION(session_submit, SHAPE_SESSION, SHAPE_ANY),
-    OPERATION(session_submit_ping, SHAPE_SESSION),
-    OPERATION(session_is_replayable, SHAPE_SESSION),
-    OPERATION(session_was_sent, SHAPE_SESSION),
-    OPERATION(session_cancel, SHAPE_SESSION),
-    OPERATION(session_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_SESSION),
-    OPERATION(session_receive, SHAPE_PAYLOAD, SHAPE_SESSION, SHAPE_ANY),
-    OPERATION(session_ping, SHAPE_SESSION),
-    OPERATION(session_save, SHAPE_SAVED, SHAPE_SESSION, SHAPE_KEY),
-    OPERATION(session_resume, SHAPE_SESSION, SHAPE_ANY, SHAPE_KEY, SHAPE_ANY, SHAPE_KEY),
-    {0},
-};
-
-static const struct limit LIMITS[] = {
-    {"requests", MCTINY_MAX_REQUESTS},
-    {0},
-};
-
-const struct subject MCT_SESSION_SUBJECT = {OPERATIONS, LIMITS};

@@ -14,6 +14,9 @@
 #define SHAPE_EXPORTED SHAPE_BYTES("exported", MCT_MAX_EXPORTED_IDENTITIES *MAX_EXPORT_BYTES)
 #define SHAPE_EXPORT_LENGTHS SHAPE_STRUCT("exportLengths", uint32_t[MCT_MAX_EXPORTED_IDENTITIES])
 
+LIMIT(exportedIdentity, MAX_EXPORT_BYTES);
+LIMIT(exportedIdentities, MCT_MAX_EXPORTED_IDENTITIES);
+
 static const char *directory_of(const struct call *call)
 {
     return memchr(BUFFER(1), 0, LENGTH(1)) != NULL ? BUFFER(1) : "";
@@ -28,7 +31,8 @@ static bool report(struct call *call, bool succeeded, const struct mct_state_err
 }
 
 /* On success the text is the public key's path. */
-static void make_identity(struct call *call)
+OPERATION(make_identity, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY, SHAPE_NEW_IDENTITY, SHAPE_WORKSPACE,
+          SHAPE_KEY)
 {
     struct mct_new_identity *identity = BUFFER(3);
     struct mct_state_error error;
@@ -45,7 +49,7 @@ static void make_identity(struct call *call)
 }
 
 /* Fills as much of a view as opening a ticket needs. */
-static void read_ticket_keys(struct call *call)
+OPERATION(read_ticket_keys, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY_VIEW, SHAPE_KEY)
 {
     struct ticket_keys *keys = BUFFER(2);
     struct mct_state_error error;
@@ -59,13 +63,14 @@ static void read_ticket_keys(struct call *call)
     RESULTS(report(call, read, &error));
 }
 
-static void import_identity(struct call *call)
+OPERATION(import_identity, SHAPE_IDENTITY, SHAPE_ANY)
 {
     RESULTS(mct_import_identity(BUFFER(0), BUFFER(1), LENGTH(1)));
 }
 
 /* Writes them one after another, with their lengths. */
-static void export_identities(struct call *call)
+OPERATION(export_identities, SHAPE_TEXT, SHAPE_ANY, SHAPE_EXPORTED, SHAPE_EXPORT_LENGTHS,
+          SHAPE_EXPORT)
 {
     struct mct_export *export = BUFFER(4);
     struct mct_state_error error;
@@ -80,14 +85,14 @@ static void export_identities(struct call *call)
     RESULTS(report(call, exported, &error), export->count);
 }
 
-static void retire_identity(struct call *call)
+OPERATION(retire_identity, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY)
 {
     struct mct_state_error error;
     RESULTS(report(call, mct_state_retire_identity(directory_of(call), BUFFER(2), &error), &error));
 }
 
 /* On success the text may be a warning. */
-static void rotate_keys(struct call *call)
+OPERATION(rotate_keys, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY)
 {
     const struct mct_rotation rotation = {NUMBER(3) != 0, NUMBER(1) != 0,
                                           NUMBER(2) % MCT_KEY_MODES};
@@ -100,23 +105,3 @@ static void rotate_keys(struct call *call)
     }
     RESULTS(report(call, rotated, &error));
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(make_identity, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY, SHAPE_NEW_IDENTITY, SHAPE_WORKSPACE,
-              SHAPE_KEY),
-    OPERATION(read_ticket_keys, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY_VIEW, SHAPE_KEY),
-    OPERATION(import_identity, SHAPE_IDENTITY, SHAPE_ANY),
-    OPERATION(export_identities, SHAPE_TEXT, SHAPE_ANY, SHAPE_EXPORTED, SHAPE_EXPORT_LENGTHS,
-              SHAPE_EXPORT),
-    OPERATION(retire_identity, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY),
-    OPERATION(rotate_keys, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY),
-    {0},
-};
-
-static const struct limit LIMITS[] = {
-    {"exportedIdentity", MAX_EXPORT_BYTES},
-    {"exportedIdentities", MCT_MAX_EXPORTED_IDENTITIES},
-    {0},
-};
-
-const struct subject MCT_STATE_SUBJECT = {OPERATIONS, LIMITS};

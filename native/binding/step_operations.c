@@ -10,7 +10,7 @@ static bool describe(struct mctiny_step_info *info, const struct call *call)
 }
 
 /* What differs between steps of one kind. The first result is false past the last step. */
-static void locate_step(struct call *call)
+OPERATION(locate_step, SHAPE_ANY)
 {
     struct mctiny_step_info info;
     if (describe(&info, call)) {
@@ -32,7 +32,7 @@ static void add_packet(char *text, const char *name, uint32_t bytes,
 }
 
 /* What they share, as JSON. */
-static void describe_kind(struct call *call)
+OPERATION(describe_kind, SHAPE_TEXT)
 {
     char *text = BUFFER(0);
     struct mctiny_step_info info;
@@ -43,11 +43,3 @@ static void describe_kind(struct call *call)
         mct_add_text(text, "}");
     }
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(locate_step, SHAPE_ANY),
-    OPERATION(describe_kind, SHAPE_TEXT),
-    {0},
-};
-
-const struct subject MCT_STEP_SUBJECT = {OPERATIONS, NULL};

@@ -18,25 +18,29 @@
 #define SHAPE_ID SHAPE_BYTES("streamId", STREAM_ID_BYTES)
 #define SHAPE_CHALLENGE SHAPE_BYTES("challenge", CHALLENGE_BYTES)
 
-static void read_header(struct call *call)
+LIMIT(recordData, MAX_RECORD_DATA_BYTES);
+LIMIT(recordOverhead, RECORD_OVERHEAD);
+
+OPERATION(read_header, SHAPE_HEADER)
 {
     size_t length = 0;
     enum frame_type type = mct_read_header(&length, BUFFER(0));
     RESULTS(type, (double)length);
 }
 
-static void create_refusal(struct call *call)
+OPERATION(create_refusal, SHAPE_FRAME)
 {
     RESULTS((double)mct_create_refusal(BUFFER(0), (enum stream_status)NUMBER(0)));
 }
 
-static void create_opening(struct call *call)
+OPERATION(create_opening, SHAPE_FRAME, SHAPE_OPENING, SHAPE_SESSION, SHAPE_KEY)
 {
     RESULTS((double)mct_create_opening(BUFFER(0), BUFFER(1), BUFFER(2), BUFFER(3)));
 }
 
 /* Also gives the offer's peer, its client's fingerprint and whether there is one, and its id. */
-static void consume_opening(struct call *call)
+OPERATION(consume_opening, SHAPE_OFFER, SHAPE_PEER, SHAPE_KEY, SHAPE_ID, SHAPE_ANY, SHAPE_KEY_VIEW,
+          SHAPE_KEY)
 {
     struct stream_offer *offer = BUFFER(0);
     enum stream_status status =
@@ -47,24 +51,24 @@ static void consume_opening(struct call *call)
     RESULTS(status, offer->caller.has_key);
 }
 
-static void create_acceptance(struct call *call)
+OPERATION(create_acceptance, SHAPE_FRAME, SHAPE_STREAM, SHAPE_OFFER)
 {
     RESULTS((double)mct_create_acceptance(BUFFER(0), BUFFER(1), BUFFER(2),
                                           (enum stream_status)NUMBER(0), NUMBER(1)));
 }
 
-static void consume_acceptance(struct call *call)
+OPERATION(consume_acceptance, SHAPE_STREAM, SHAPE_RENEWAL, SHAPE_OPENING, SHAPE_ANY)
 {
     RESULTS(
         mct_consume_acceptance(BUFFER(0), BUFFER(1), BUFFER(2), BUFFER(3), LENGTH(3), NUMBER(0)));
 }
 
-static void renew_after_opening(struct call *call)
+OPERATION(renew_after_opening, SHAPE_SESSION, SHAPE_RENEWAL)
 {
     mct_renew_after_opening(BUFFER(0), BUFFER(1));
 }
 
-static void stream_flow(struct call *call)
+OPERATION(stream_flow, SHAPE_STREAM)
 {
     const struct stream *stream = BUFFER(0);
     enum stream_status status = STREAM_OK;
@@ -72,7 +76,7 @@ static void stream_flow(struct call *call)
     RESULTS((double)stream->out.acknowledged, due, status);
 }
 
-static void create_data_record(struct call *call)
+OPERATION(create_data_record, SHAPE_ANY, SHAPE_STREAM, SHAPE_ANY)
 {
     if (LENGTH(0) >= RECORD_OVERHEAD + LENGTH(2)) {
         RESULTS(
@@ -80,13 +84,13 @@ static void create_data_record(struct call *call)
     }
 }
 
-static void create_control_record(struct call *call)
+OPERATION(create_control_record, SHAPE_CONTROL, SHAPE_STREAM)
 {
     RESULTS((double)mct_create_control_record(BUFFER(0), BUFFER(1), (enum stream_status)NUMBER(0),
                                               NUMBER(1)));
 }
 
-static void consume_record(struct call *call)
+OPERATION(consume_record, SHAPE_ANY, SHAPE_STREAM, SHAPE_ANY)
 {
     size_t data_length = 0;
     enum stream_status status = STREAM_DAMAGED;
@@ -96,37 +100,37 @@ static void consume_record(struct call *call)
     RESULTS(status, (double)data_length);
 }
 
-static void stream_take(struct call *call)
+OPERATION(stream_take, SHAPE_STREAM)
 {
     mct_stream_take(BUFFER(0), (size_t)NUMBER(0));
 }
 
-static void create_reattachment(struct call *call)
+OPERATION(create_reattachment, SHAPE_FRAME, SHAPE_STREAM)
 {
     RESULTS((double)mct_create_reattachment(BUFFER(0), BUFFER(1)));
 }
 
-static void consume_reattachment(struct call *call)
+OPERATION(consume_reattachment, SHAPE_ID, SHAPE_ANY)
 {
     RESULTS(mct_consume_reattachment(BUFFER(0), BUFFER(1), LENGTH(1)));
 }
 
-static void create_challenge(struct call *call)
+OPERATION(create_challenge, SHAPE_FRAME, SHAPE_CHALLENGE)
 {
     RESULTS((double)mct_create_challenge(BUFFER(0), BUFFER(1)));
 }
 
-static void consume_challenge(struct call *call)
+OPERATION(consume_challenge, SHAPE_CHALLENGE, SHAPE_ANY)
 {
     RESULTS(mct_consume_challenge(BUFFER(0), BUFFER(1), LENGTH(1)));
 }
 
-static void create_claim(struct call *call)
+OPERATION(create_claim, SHAPE_FRAME, SHAPE_STREAM, SHAPE_CHALLENGE)
 {
     RESULTS((double)mct_create_claim(BUFFER(0), BUFFER(1), BUFFER(2)));
 }
 
-static void consume_claim(struct call *call)
+OPERATION(consume_claim, SHAPE_STREAM, SHAPE_CHALLENGE, SHAPE_ANY)
 {
     uint64_t resend_from = 0;
     enum stream_status status =
@@ -134,48 +138,15 @@ static void consume_claim(struct call *call)
     RESULTS(status, (double)resend_from);
 }
 
-static void create_grant(struct call *call)
+OPERATION(create_grant, SHAPE_FRAME, SHAPE_STREAM, SHAPE_CHALLENGE)
 {
     RESULTS((double)mct_create_grant(BUFFER(0), BUFFER(1), BUFFER(2)));
 }
 
-static void consume_grant(struct call *call)
+OPERATION(consume_grant, SHAPE_STREAM, SHAPE_CHALLENGE, SHAPE_ANY)
 {
     uint64_t resend_from = 0;
     enum stream_status status =
         mct_consume_grant(&resend_from, BUFFER(0), BUFFER(1), BUFFER(2), LENGTH(2));
     RESULTS(status, (double)resend_from);
 }
-
-static const struct operation OPERATIONS[] = {
-    OPERATION(read_header, SHAPE_HEADER),
-    OPERATION(create_refusal, SHAPE_FRAME),
-    OPERATION(create_opening, SHAPE_FRAME, SHAPE_OPENING, SHAPE_SESSION, SHAPE_KEY),
-    OPERATION(consume_opening, SHAPE_OFFER, SHAPE_PEER, SHAPE_KEY, SHAPE_ID, SHAPE_ANY,
-              SHAPE_KEY_VIEW, SHAPE_KEY),
-    OPERATION(create_acceptance, SHAPE_FRAME, SHAPE_STREAM, SHAPE_OFFER),
-    OPERATION(consume_acceptance, SHAPE_STREAM, SHAPE_RENEWAL, SHAPE_OPENING, SHAPE_ANY),
-    OPERATION(renew_after_opening, SHAPE_SESSION, SHAPE_RENEWAL),
-    OPERATION(stream_flow, SHAPE_STREAM),
-    OPERATION(create_data_record, SHAPE_ANY, SHAPE_STREAM, SHAPE_ANY),
-    OPERATION(create_control_record, SHAPE_CONTROL, SHAPE_STREAM),
-    OPERATION(consume_record, SHAPE_ANY, SHAPE_STREAM, SHAPE_ANY),
-    OPERATION(stream_take, SHAPE_STREAM),
-    OPERATION(create_reattachment, SHAPE_FRAME, SHAPE_STREAM),
-    OPERATION(consume_reattachment, SHAPE_ID, SHAPE_ANY),
-    OPERATION(create_challenge, SHAPE_FRAME, SHAPE_CHALLENGE),
-    OPERATION(consume_challenge, SHAPE_CHALLENGE, SHAPE_ANY),
-    OPERATION(create_claim, SHAPE_FRAME, SHAPE_STREAM, SHAPE_CHALLENGE),
-    OPERATION(consume_claim, SHAPE_STREAM, SHAPE_CHALLENGE, SHAPE_ANY),
-    OPERATION(create_grant, SHAPE_FRAME, SHAPE_STREAM, SHAPE_CHALLENGE),
-    OPERATION(consume_grant, SHAPE_STREAM, SHAPE_CHALLENGE, SHAPE_ANY),
-    {0},
-};
-
-static const struct limit LIMITS[] = {
-    {"recordData", MAX_RECORD_DATA_BYTES},
-    {"recordOverhead", RECORD_OVERHEAD},
-    {0},
-};
-
-const struct subject MCT_STREAM_SUBJECT = {OPERATIONS, LIMITS};

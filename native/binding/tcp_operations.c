@@ -5,18 +5,10 @@
 
 #include <sys/socket.h>
 
-static void tcp_reset_at_close(struct call *call)
+OPERATION(tcp_reset_at_close, SHAPE_ANY)
 {
     const struct linger linger = {.l_onoff = NUMBER(1) != 0};
     RESULTS(setsockopt((int)NUMBER(0), SOL_SOCKET, SO_LINGER, &linger, sizeof linger) == 0);
 }
 
-static const struct operation OPERATIONS[] = {OPERATION(tcp_reset_at_close, SHAPE_ANY), {0}};
-
-#else
-
-static const struct operation OPERATIONS[] = {{0}};
-
 #endif
-
-const struct subject MCT_TCP_SUBJECT = {OPERATIONS, NULL};

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
-static void udp_connect(struct call *call)
+OPERATION(udp_connect, SHAPE_ANY)
 {
     struct mct_address address;
     const char *cause = NULL;
@@ -17,7 +17,7 @@ static void udp_connect(struct call *call)
     RESULTS(resolved ? (double)mct_udp_connect(&address) : MCT_NO_SOCKET);
 }
 
-static void udp_send(struct call *call)
+OPERATION(udp_send, SHAPE_BATCH, SHAPE_RECORDS)
 {
     const struct records *records = BUFFER(1);
     const size_t count = batch_count(NUMBER(1));
@@ -32,7 +32,7 @@ static void udp_send(struct call *call)
 
 _Static_assert((int)MCT_BATCH_PACKETS <= (int)BATCH_DATAGRAMS, "what is received fits in a batch");
 
-static void udp_receive(struct call *call)
+OPERATION(udp_receive, SHAPE_BATCH, SHAPE_RECORDS)
 {
     uint8_t *bytes = BUFFER(0);
     struct records *records = BUFFER(1);
@@ -47,17 +47,4 @@ static void udp_receive(struct call *call)
     RESULTS((double)count);
 }
 
-static const struct operation OPERATIONS[] = {
-    OPERATION(udp_connect, SHAPE_ANY),
-    OPERATION(udp_send, SHAPE_BATCH, SHAPE_RECORDS),
-    OPERATION(udp_receive, SHAPE_BATCH, SHAPE_RECORDS),
-    {0},
-};
-
-#else
-
-static const struct operation OPERATIONS[] = {{0}};
-
 #endif
-
-const struct subject MCT_UDP_SUBJECT = {OPERATIONS, NULL};
