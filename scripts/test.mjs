@@ -3,7 +3,6 @@
 // With --nodes the library's areas run on each pinned version of Node, in place of this one.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { join, relative, resolve, sep } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildWithTests } from './build.mjs';
@@ -23,13 +22,13 @@ import {
 /** These have commands of their own. */
 const OPTIONAL_AREAS = ['platforms', 'runtimes', 'soak', 'desktop'];
 
-/** Files spend half their time waiting for timers. Only a hang should reach a limit, even with cold caches. */
+/** Only a hang should reach a limit, even with cold caches. */
 const USUAL_RUN = {
-  atOnce: Math.min(3 * availableParallelism(), 16),
+  mostAtOnce: 12,
   fileMinutes: 10,
   totalMinutes: 45,
 };
-const LONG_RUN = { atOnce: 2, fileMinutes: 120, totalMinutes: 240 };
+const LONG_RUN = { mostAtOnce: 2, fileMinutes: 120, totalMinutes: 240 };
 
 /** What depends on the version of Node: its sockets, streams, HTTP and workers. */
 const LIBRARY_AREAS = [

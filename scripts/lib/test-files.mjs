@@ -2,8 +2,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus } from 'node:os';
 import { join, relative } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CACHE, ROOT, say } from './shell.mjs';
+
+const SAMPLE_MS = 200;
 
 /** How long each file took last time, in seconds. */
 const TIMES = join(CACHE, 'test-times.json');
@@ -61,12 +65,20 @@ async function runFile({ file, node, env }, limitMs) {
   return { output, fault, failed, passed: count('pass'), skipped: count('skipped') };
 }
 
+/** Many files mostly wait for timers. Others only slow each other down once the cores are busy. */
+async function hasRoom() {
+  const idleMs = () => cpus().reduce((sum, { times }) => sum + times.idle, 0);
+  const before = idleMs();
+  await sleep(SAMPLE_MS);
+  return idleMs() - before > SAMPLE_MS / 4;
+}
+
 /**
  * Shows each file's own report if it fails, or if `verbose` is set. Resolves to whether all passed.
  * @param {Job[]} jobs
- * @param {{ atOnce: number, fileMinutes: number, totalMinutes: number, verbose: boolean }} options
+ * @param {{ mostAtOnce: number, fileMinutes: number, totalMinutes: number, verbose: boolean }} options
  */
-export async function runFiles(jobs, { atOnce, fileMinutes, totalMinutes, verbose }) {
+export async function runFiles(jobs, { mostAtOnce, fileMinutes, totalMinutes, verbose }) {
   process.on('exit', () => running.forEach(stop));
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130));
 
@@ -80,22 +92,34 @@ export async function runFiles(jobs, { atOnce, fileMinutes, totalMinutes, verbos
   /** @type {string[]} */
   const faults = [];
 
-  async function work() {
-    for (let job = queue.shift(); job; job = queue.shift()) {
-      const [name, began] = [nameOf(job) + job.label, performance.now()];
-      const result = await runFile(job, Math.min(fileMinutes * 60_000, deadline - began));
-      const seconds = (times[nameOf(job)] = Math.round((performance.now() - began) / 100) / 10);
-      console.log(`${result.fault ? '✖' : '✔'} ${name}: ${result.passed} passed in ${seconds} s`);
-      if (verbose || result.fault || result.skipped > 0) console.log(result.output);
-      if (result.fault) faults.push(`${name} ${result.fault}`);
-      totals.passed += result.passed;
-      totals.failed += result.failed;
-      totals.skipped += result.skipped;
-      if (performance.now() >= deadline && queue.length > 0)
-        faults.push(`${queue.splice(0).length} files did not start within ${totalMinutes} minutes`);
-    }
+  /** @param {Job} job */
+  async function runJob(job) {
+    const [name, began] = [nameOf(job) + job.label, performance.now()];
+    const result = await runFile(job, Math.min(fileMinutes * 60_000, deadline - began));
+    const seconds = (times[nameOf(job)] = Math.round((performance.now() - began) / 100) / 10);
+    console.log(`${result.fault ? '✖' : '✔'} ${name}: ${result.passed} passed in ${seconds} s`);
+    if (verbose || result.fault || result.skipped > 0) console.log(result.output);
+    if (result.fault) faults.push(`${name} ${result.fault}`);
+    totals.passed += result.passed;
+    totals.failed += result.failed;
+    totals.skipped += result.skipped;
   }
-  await Promise.all(Array.from({ length: atOnce }, work));
+
+  const started = [];
+  for (const job of queue) {
+    while (
+      running.size >= mostAtOnce ||
+      (running.size >= availableParallelism() && !(await hasRoom()))
+    )
+      await sleep(10);
+    if (performance.now() >= deadline) break;
+    started.push(runJob(job));
+  }
+  await Promise.all(started);
+  if (started.length < queue.length)
+    faults.push(
+      `${queue.length - started.length} files did not start within ${totalMinutes} minutes`,
+    );
 
   mkdirSync(CACHE, { recursive: true });
   writeFileSync(`${TIMES}.${process.pid}`, JSON.stringify(times));
