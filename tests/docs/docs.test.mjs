@@ -151,3 +151,11 @@ test('docs/api.md names every export, member and error code', () => {
     [],
   );
 });
+
+test('every file that docs/architecture.md names exists', () => {
+  const paths = read('docs/architecture.md').match(/(?<=`)[\w/-]+\/[\w.-]*(?=`)/g);
+  assert.ok(paths.length > 50);
+  const folderOf = (path) => (/^(\/|native\/|lib\/)/.test(path) ? '' : 'lib/src');
+  const missing = paths.filter((path) => !existsSync(join(ROOT, folderOf(path), path)));
+  assert.deepEqual(missing, []);
+});

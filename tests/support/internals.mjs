@@ -30,5 +30,5 @@ export { AnswerCache } from '../../dist/node/server/run-once.js';
 export { startWasmLoop } from '../../dist/node/server/wasm-loop.js';
 export { UdpListener } from '../../dist/node/server/wasm-sockets.js';
 export { Rpc } from '../../dist/node/shared/rpc.js';
-export { tickAll } from '../../dist/node/stream/ticker.js';
+export { tickAll } from '../../dist/node/shared/clock.js';
 export { dialRelayCarrier } from '../../dist/node/transport/relay-dialer.js';

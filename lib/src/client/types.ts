@@ -66,7 +66,7 @@ export interface ConnectOptions {
   keyPool?: KeyPool;
   /** SHA-256 hashes, as hex or bytes, of a relay's pinned certificates. */
   certificateHashes?: readonly (string | Uint8Array)[];
-  /** Node only: a `WebTransport` class to reach relays with, in place of the global one. */
+  /** A `WebTransport` class to reach relays with, in place of the global one. */
   WebTransport?: unknown;
   /** Use only this way to reach a relay. Default: WebTransport, then WebSocket. */
   relayTransport?: 'webtransport' | 'websocket';

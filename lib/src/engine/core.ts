@@ -7,7 +7,7 @@ import type { EngineName, Mode } from '../shared/types.js';
 export const MODES: readonly Mode[] = ['mceliece', 'hybrid'];
 
 /** The shapes and limits that the files of native/binding declare. */
-export interface Sizes extends Record<
+export type Sizes = Record<
   | 'key'
   | 'text'
   | 'datagram'
@@ -42,9 +42,33 @@ export interface Sizes extends Record<
   | 'controlRecord'
   | 'challenge'
   | 'recordData'
-  | 'recordOverhead',
+  | 'recordOverhead'
+  | 'service'
+  | 'request'
+  | 'requestId'
+  | 'requestOriginAt'
+  | 'returnAddress'
+  | 'figures'
+  | 'refreshMs'
+  | 'minuteMs'
+  | 'ringSlots'
+  | 'keyView'
+  | 'schedule'
+  | 'generation'
+  | 'fingerprints'
+  | 'handover'
+  | 'keyRequest'
+  | 'keyGrant'
+  | 'keyLease'
+  | 'identity'
+  | 'newIdentity'
+  | 'exportRoom'
+  | 'exported'
+  | 'exportLengths'
+  | 'exportedIdentity'
+  | 'exportedIdentities',
   number
-> {}
+>;
 
 interface Manifest {
   operations: string[];

@@ -6,37 +6,6 @@ import { type Argument, type Block, type Core, type Results, textIn } from './co
 import { type PeerDescription, peerDescription } from './keys.js';
 import type { KeyMode } from './state-directory.js';
 
-declare module './core.js' {
-  // eslint-disable-next-line @typescript-eslint/no-empty-object-type
-  interface Sizes extends Record<
-    | 'service'
-    | 'request'
-    | 'requestId'
-    | 'requestOriginAt'
-    | 'returnAddress'
-    | 'figures'
-    | 'refreshMs'
-    | 'minuteMs'
-    | 'ringSlots'
-    | 'keyView'
-    | 'schedule'
-    | 'generation'
-    | 'fingerprints'
-    | 'handover'
-    | 'keyRequest'
-    | 'keyGrant'
-    | 'keyLease'
-    | 'identity'
-    | 'newIdentity'
-    | 'exportRoom'
-    | 'exported'
-    | 'exportLengths'
-    | 'exportedIdentity'
-    | 'exportedIdentities',
-    number
-  > {}
-}
-
 export interface ServiceSettings {
   /** Without it, the identities are supplied. */
   stateDir: string | undefined;

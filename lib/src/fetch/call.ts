@@ -1,7 +1,7 @@
 // One request and its response, on one stream.
+import { startTicking, stopTicking, type Ticking } from '../shared/clock.js';
 import { clauseOf, McTinyError, timeoutError } from '../shared/errors.js';
 import { ignore, onAbort } from '../shared/waiting.js';
-import { startTicking, stopTicking, type Ticking } from '../stream/ticker.js';
 import type { Chunks } from './codings.js';
 import type { Head, ResponseParser } from './parser.js';
 import type { HttpConnection } from './pool.js';

@@ -6,13 +6,13 @@ import type { Core } from '../engine/core.js';
 import { Peer } from '../engine/keys.js';
 import type { Fault, Offer, StreamState } from '../engine/stream.js';
 import { toHex, wipe } from '../shared/bytes.js';
+import { startTicking, stopTicking, type Ticking } from '../shared/clock.js';
 import { Deadline } from '../shared/waiting.js';
 import type { Carrier } from '../transport/route.js';
 import { Budget } from './budget.js';
 import { Endpoint } from './endpoint.js';
 import { REFUSALS_THAT_END } from './faults.js';
 import { PendingConnection, type Reception } from './pending-connection.js';
-import { startTicking, stopTicking, type Ticking } from './ticker.js';
 import type { StreamLimits, StreamStats } from './types.js';
 
 const OPENING_TICKS = 10;

@@ -6,13 +6,12 @@
 import type { Core } from '../engine/core.js';
 import type { Fault, StreamState, StreamStatus } from '../engine/stream.js';
 import type { Bytes } from '../shared/bytes.js';
-import { microseconds } from '../shared/clock.js';
+import { microseconds, startTicking, stopTicking, type Ticking } from '../shared/clock.js';
 import type { McTinyError } from '../shared/errors.js';
 import type { Carrier } from '../transport/route.js';
 import { type Reason, resetError } from './faults.js';
 import type { Link, LinkListener } from './link.js';
 import { Outbox } from './outbox.js';
-import { startTicking, stopTicking, type Ticking } from './ticker.js';
 
 /** Three of these fit in the silence that ends a carrier. */
 const KEEP_ALIVE_US = 5_000_000;
