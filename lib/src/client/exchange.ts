@@ -84,7 +84,7 @@ export class Exchange implements Machine {
       const key = await Promise.race([this.#stopped, oneTimeKey]);
       // Not interrupted, or the other thread would write the result after it was wiped.
       mcelieceKey = await key.decapsulate(ciphertext);
-      return this.#finish(await Promise.race([this.#stopped, mcelieceKey]));
+      return this.#finish(await Promise.race([this.#stopped, Promise.resolve(mcelieceKey)]));
     } catch (error) {
       this.#routes.close();
       throw error;

@@ -151,7 +151,7 @@ export function nested<Table extends Record<string, Check<unknown>>>(
 }
 
 export const abortSignal: Check<AbortSignal | undefined> = (value, name) => {
-  const signal = (value ?? undefined) as Partial<AbortSignal> | undefined;
+  const signal: Partial<AbortSignal> | undefined = value ?? undefined;
   if (signal === undefined || typeof signal.addEventListener === 'function')
     return signal as AbortSignal | undefined;
   throw mustBe(name, 'an AbortSignal', value);
