@@ -7,6 +7,8 @@ import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CACHE, ROOT, say } from './shell.mjs';
 
+/** A short process spends much of its time collecting garbage while its heap grows from 1 MB. */
+const YOUNG_HEAP = '--min-semi-space-size=16';
 const SAMPLE_MS = 200;
 
 /** How long each file took last time, in seconds. */
@@ -34,7 +36,7 @@ function stop(child) {
  * @param {number} limitMs
  */
 async function runFile({ file, node, env }, limitMs) {
-  const child = spawn(node, ['--test-reporter=spec', file], {
+  const child = spawn(node, [YOUNG_HEAP, '--test-reporter=spec', file], {
     cwd: ROOT,
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -109,7 +111,7 @@ export async function runFiles(jobs, { mostAtOnce, fileMinutes, totalMinutes, ve
   for (const job of queue) {
     while (
       running.size >= mostAtOnce ||
-      (running.size >= availableParallelism() && !(await hasRoom()))
+      (running.size > availableParallelism() && !(await hasRoom()))
     )
       await sleep(10);
     if (performance.now() >= deadline) break;
