@@ -9,6 +9,14 @@ const LAYERS = [...PORTABLE, 'node', 'browser', 'server', 'tunnel', 'cli', 'test
 /** These two sit above the package's main entry, and use it. */
 const APPLICATIONS = ['cli', 'testing'];
 
+const CLOCK_GLOBALS = [
+  'performance',
+  'queueMicrotask',
+  'setImmediate',
+  'setInterval',
+  'setTimeout',
+];
+
 const forbid = (...regexes) => ({
   'no-restricted-imports': ['error', { patterns: regexes.map((regex) => ({ regex })) }],
 });
@@ -45,6 +53,12 @@ export default defineConfig(
     },
   },
   LAYERS.map(layerRules),
+  {
+    // An application's tests may fake these. shared/clock.ts has the real ones.
+    files: ['lib/src/**/*.ts'],
+    ignores: ['lib/src/cli/*', 'lib/src/server/wasm-{worker,sockets}.ts'],
+    rules: { 'no-restricted-globals': ['error', ...CLOCK_GLOBALS] },
+  },
   { files: ['web/**/*.ts'], rules: forbid('/desktop/', '/lib/src/(?!visualiser)', '^node:') },
   { files: ['desktop/**/*.ts'], rules: forbid('/lib/src/', '/dist/') },
   {

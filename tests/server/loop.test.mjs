@@ -117,3 +117,16 @@ for (const [engine, startLoop] of [
     });
   });
 }
+
+test("reading a WASM server's figures cannot write over its worker's newer ones", async (t) => {
+  const [core, { stateDir }] = [await loadCore('wasm'), await freshState()];
+  const events = { warn: assert.ifError, fail: assert.ifError };
+  const settings = { isSupplied: false, runsOnce: false, requireHybrid: false, hasChannels: false };
+  const loop = await startWasmLoop(core, { ...settings, stateDir }, events);
+  t.after(() => loop.close());
+  // The engine writes back to every buffer that it is given.
+  const { mock } = t.mock.method(core.engine, 'call');
+  assert.equal(loop.stats().identities, 1);
+  const buffers = mock.calls.flatMap((call) => call.arguments[1]).map((each) => each.buffer);
+  assert.ok(buffers.length > 0 && !buffers.some((each) => each instanceof SharedArrayBuffer));
+});

@@ -3,6 +3,7 @@ import type { Core } from '../engine/core.js';
 import { Handshake, type HandshakeOptions } from '../engine/handshake.js';
 import { SessionState } from '../engine/session.js';
 import type { Bytes } from '../shared/bytes.js';
+import { performance } from '../shared/clock.js';
 import { abortError, hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { Semaphore, withDeadline } from '../shared/waiting.js';
 import { isRelay } from '../transport/route.js';

@@ -2,6 +2,7 @@
 import type { Core } from '../engine/core.js';
 import type { Arrival, DueQueries, Handshake, PathMemory } from '../engine/handshake.js';
 import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
+import { performance } from '../shared/clock.js';
 import { abortError, type McTinyError, timeoutError } from '../shared/errors.js';
 import { Deadline } from '../shared/waiting.js';
 import type { Machine, RouteSet } from '../transport/route-set.js';

@@ -5,6 +5,7 @@
 // is out of reach from one that cannot open this client's cookies. It is only a hint, for messages.
 import type { DueQueries, Query } from '../engine/handshake.js';
 import type { SessionDates } from '../engine/session.js';
+import { performance, queueMicrotask } from '../shared/clock.js';
 
 /** A cookie key is erased eight minutes after it first seals a ticket. */
 const TICKET_LIFETIME_MS = 8 * 60_000;

@@ -194,7 +194,7 @@ export class Core {
     return job.read(await this.#offThread(this.#indexOf(job.name), job.args));
   }
 
-  /** Semaphore an `enum mctiny_status` into an error that reads "`context`: cause. `remedy`". */
+  /** Turns an `enum mctiny_status` into an error that reads "`context`: cause. `remedy`". */
   error(status: number, context: string, remedy = ''): McTinyError {
     const text = this.buffer('text');
     this.call('describe_status', text, status);

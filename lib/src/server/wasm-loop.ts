@@ -74,7 +74,8 @@ export async function startWasmLoop(
     async supplySchedule(schedule, nowMs) {
       if (!closing) await rpc.call('supplySchedule', copyOf(schedule), nowMs, steadyMs());
     },
-    stats: () => Service.describe(core, new Uint8Array(figures)),
+    // A copy, since WASM writes every buffer back, and the worker may have newer figures by then.
+    stats: () => Service.describe(core, new Uint8Array(figures).slice()),
     close() {
       flush();
       return (closing ??= rpc.call('stop').finally(end));

@@ -10,7 +10,7 @@ export type Port = { postMessage(message: unknown, transfer: ArrayBuffer[]): voi
 
 export type Methods<T> = { [Name in keyof T]: (...args: never[]) => unknown };
 
-type Details = Partial<Pick<McTinyError, 'code' | 'reason' | 'mayHaveRun'>>;
+type Details = Partial<Pick<McTinyError, 'code' | 'reason'>>;
 
 type Message =
   | { kind: 'call'; id?: number; method: string; args: unknown[] }
@@ -91,8 +91,8 @@ export class Rpc<Remote extends Methods<Remote>> {
         if (id !== undefined) this.#post({ kind: 'result', id, value });
       } catch (error) {
         if (id === undefined) throw error;
-        const { code, reason, mayHaveRun }: Details = error instanceof McTinyError ? error : {};
-        this.#post({ kind: 'failure', id, code, reason, mayHaveRun, message: messageOf(error) });
+        const { code, reason }: Details = error instanceof McTinyError ? error : {};
+        this.#post({ kind: 'failure', id, code, reason, message: messageOf(error) });
       }
       return;
     }
