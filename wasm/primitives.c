@@ -1,4 +1,4 @@
-/* crypto/primitives.h on libsodium.js. lib/src/engine/sodium.ts is the other end. */
+/* crypto/primitives.h on libsodium.js. lib/src/engine/wasm.ts is the other end. */
 #include "crypto/primitives.h"
 
 #include "host.h"

@@ -1,6 +1,6 @@
 // Packs libsodium.js's WebAssembly into the core's, so that a page downloads and compiles it once.
 // Its functions stay as they are; those that the core never calls are left out.
-// lib/src/engine/sodium.ts unpacks it.
+// lib/src/engine/wasm.ts unpacks it.
 
 const SECTION = 'libsodium';
 const ALWAYS_USED = ['_sodium_init', '_malloc'];

@@ -1,13 +1,13 @@
 // The page runs exchanges, sessions and streams itself, and leaves the slow keys to a worker.
 import { discard, type OneTimeKey } from '../client/one-time-keys.js';
 import type { Platform } from '../client/platform.js';
+import type { KeyStore } from '../client/server-key.js';
 import type { Core } from '../engine/core.js';
-import { copyOf } from '../shared/bytes.js';
-import { McTinyError } from '../shared/errors.js';
+import { type Bytes, copyOf } from '../shared/bytes.js';
+import { invalidArgument, McTinyError } from '../shared/errors.js';
 import type { Rpc } from '../shared/rpc.js';
 import { Deadline, Semaphore } from '../shared/waiting.js';
 import { compileHttpParser, loadModules, startWorker } from './assets.js';
-import { keyCache } from './key-cache.js';
 import { instantiateCore } from './loading.js';
 import type { WorkerMethods } from './worker.js';
 
@@ -60,6 +60,48 @@ function takeFirstKey(): Promise<OneTimeKey> | undefined {
   taken?.expiry.cancel();
   return taken?.key;
 }
+
+const CACHE_NAME = 'mctiny-server-keys-v1';
+const MAX_KEYS = 8;
+
+/** For pages without Cache Storage: insecure origins and some private windows. */
+const inMemory = new Map<string, Bytes>();
+
+const entryFor = (fingerprint: string): URL =>
+  new URL(`/mctiny-server-key/${fingerprint}`, location.href);
+
+const keyCache: KeyStore = {
+  locate(name) {
+    try {
+      return new URL(name, location.href);
+    } catch {
+      throw invalidArgument(`${JSON.stringify(name)} is neither a key nor a URL.`);
+    }
+  },
+
+  cache: {
+    async get(fingerprint) {
+      try {
+        const response = await caches.match(entryFor(fingerprint), { cacheName: CACHE_NAME });
+        if (response) return new Uint8Array(await response.arrayBuffer());
+      } catch {
+        // Storage is unavailable.
+      }
+      return inMemory.get(fingerprint)?.slice();
+    },
+
+    async put(fingerprint, bytes) {
+      try {
+        const cache = await caches.open(CACHE_NAME);
+        await cache.put(entryFor(fingerprint), new Response(bytes));
+        for (const oldest of (await cache.keys()).slice(0, -MAX_KEYS)) await cache.delete(oldest);
+      } catch {
+        inMemory.set(fingerprint, bytes);
+        for (const oldest of [...inMemory.keys()].slice(0, -MAX_KEYS)) inMemory.delete(oldest);
+      }
+    },
+  },
+};
 
 export const browserPlatform: Platform = {
   keyStore: keyCache,

@@ -2,10 +2,10 @@
 import { startTicking, stopTicking, type Ticking } from '../shared/clock.js';
 import { clauseOf, McTinyError, timeoutError } from '../shared/errors.js';
 import { ignore, onAbort } from '../shared/waiting.js';
-import type { Chunks } from './codings.js';
 import type { Head, ResponseParser } from './parser.js';
 import type { HttpConnection } from './pool.js';
 import { bytesOf, type HttpRequest, isSource } from './request.js';
+import type { Chunks } from './response.js';
 
 /** A body this small is read whether or not anyone wants it, which frees its stream. */
 const READ_AHEAD_BYTES = 2 ** 16;

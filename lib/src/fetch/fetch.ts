@@ -1,11 +1,10 @@
 // `client.fetch`: HTTP/1.1 over a pool of streams. docs/api.md says how it differs from `fetch`.
 import { clauseOf, FetchError, McTinyError } from '../shared/errors.js';
 import { ignore } from '../shared/waiting.js';
-import { decodableOf, type Decoders, webDecoders } from './codings.js';
 import { Dispatcher, type DispatcherOptions, type Fate } from './dispatcher.js';
 import { parserLoader } from './parser.js';
 import { type HttpRequest, isSource, requestArgument } from './request.js';
-import { headersOf, responseOf } from './response.js';
+import { decodableOf, type Decoders, headersOf, responseOf, webDecoders } from './response.js';
 import { redirectOf, urlChecker } from './urls.js';
 
 export interface FetchPlatform {

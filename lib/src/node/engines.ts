@@ -5,10 +5,9 @@ import { McTinyError, messageOf } from '../shared/errors.js';
 import type { Rpc } from '../shared/rpc.js';
 import type { EngineName } from '../shared/types.js';
 import { NativeEngine } from './addon.js';
-import { packageFiles } from './files.js';
+import { packageFiles, startWorker } from './files.js';
 import type { JobMethods } from './job-worker.js';
 import { fileImports } from './wasm-files.js';
-import { startWorker } from './workers.js';
 
 export async function loadWasmEngine(): Promise<WasmEngine> {
   try {

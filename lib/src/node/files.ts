@@ -1,10 +1,12 @@
-// What the package carries besides this code. The WASM module and the workers' scripts are JSON,
-// so they go wherever a bundler takes the code. The addon and the programs stay behind.
+// What the package carries besides this code, and how its workers start. The WASM module and the
+// workers' scripts are JSON, so they go wherever a bundler takes the code. The addon and the programs
+// stay behind.
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { workerData } from 'node:worker_threads';
+import { Worker, workerData } from 'node:worker_threads';
 import { McTinyError, messageOf } from '../shared/errors.js';
+import { type Methods, Rpc } from '../shared/rpc.js';
 import type * as Ws from 'ws';
 
 /** One of our workers is a script with no place on disk, so it is handed these. */
@@ -16,7 +18,7 @@ export interface PackageFiles {
   workers: Record<string, string>;
 }
 
-export const FILES_KEY = 'mctiny files';
+const FILES_KEY = 'mctiny files';
 const handed = (workerData as Record<string, PackageFiles | undefined> | null)?.[FILES_KEY];
 
 /**
@@ -79,4 +81,41 @@ export function loadWs(): typeof Ws {
   // Under jsdom, Jest resolves the name to a stub that is meant for browsers.
   const load = createRequire(module.filename);
   return load(join(load.resolve('ws/package.json'), '../index.js')) as typeof Ws;
+}
+
+function workerFor(script: string): Worker {
+  try {
+    const files = packageFiles();
+    // The application's flags, such as --input-type or a loader, are not meant for this script.
+    const options = { eval: true, execArgv: [], workerData: { [FILES_KEY]: files } };
+    return new Worker(/* turbopackIgnore: true */ files.workers[script] ?? '', options);
+  } catch (cause) {
+    const denied = (cause as NodeJS.ErrnoException).code === 'ERR_ACCESS_DENIED';
+    const problem = denied ? 'run Node with --allow-worker' : messageOf(cause);
+    throw new McTinyError('ENGINE_UNAVAILABLE', `Cannot start a worker: ${problem}.`, { cause });
+  }
+}
+
+/** `script` is one of NODE_WORKERS in scripts/build.mjs. A worker that is `idleUnref` lets the process exit between calls. */
+export function startWorker<Remote extends Methods<Remote>>(
+  script: string,
+  { local, idleUnref = false }: { local?: object; idleUnref?: boolean },
+): { worker: Worker; rpc: Rpc<Remote> } {
+  const worker = workerFor(script);
+  const setBusy = (busy: boolean): void => {
+    if (busy || !idleUnref) worker.ref();
+    else worker.unref();
+  };
+  const rpc = new Rpc<Remote>(worker, local, setBusy);
+  const fail = (cause: unknown): void => {
+    rpc.fail(
+      new McTinyError('ENGINE_UNAVAILABLE', `The worker ${script} stopped: ${messageOf(cause)}`, {
+        cause,
+      }),
+    );
+  };
+  worker.on('error', fail).on('exit', (code) => {
+    fail(`exit code ${code}`);
+  });
+  return { worker, rpc };
 }

@@ -8,7 +8,7 @@ import { createBrotliDecompress, createGunzip, createInflate, createInflateRaw }
 import { generateOneTimeKey } from '../client/one-time-keys.js';
 import type { Platform } from '../client/platform.js';
 import type { KeyStore } from '../client/server-key.js';
-import type { Chunks, Decoders } from '../fetch/codings.js';
+import type { Chunks, Decoders } from '../fetch/response.js';
 import { allocate } from '../shared/bytes.js';
 import { McTinyError, messageOf } from '../shared/errors.js';
 import { Semaphore } from '../shared/waiting.js';
@@ -17,8 +17,7 @@ import { loadCore } from './engines.js';
 import { compileHttpParser, loadWs } from './files.js';
 import { EndpointSocket } from './stream-socket.js';
 import { dialTcp, placesOf } from './tcp.js';
-import { openUdpRoutes } from './udp.js';
-import { fastestSocket } from './udp-socket.js';
+import { fastestSocket, openUdpRoutes } from './udp.js';
 
 const MAX_MESSAGE_BYTES = 2 ** 20;
 

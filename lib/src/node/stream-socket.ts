@@ -1,11 +1,12 @@
-// An endpoint as a Duplex that behaves as net.Socket does. tests/stream/differential.test.mjs compares them.
+// An endpoint as a Duplex that behaves as net.Socket does, for Node's HTTP server too.
+// tests/stream/differential.test.mjs compares them.
+import { Server } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { Duplex } from 'node:stream';
-import { clearTimeout, setImmediate, setTimeout } from '../shared/clock.js';
+import { clearInterval, clearTimeout, setImmediate, setTimeout } from '../shared/clock.js';
 import { McTinyError } from '../shared/errors.js';
 import { CHUNK_COST, type Endpoint } from '../stream/endpoint.js';
 import type { StreamSocket } from '../stream/types.js';
-import { enforceRequestTimeouts, isBetweenResponses } from './http-server.js';
 import { nextTick } from './surroundings.js';
 
 type Callback = (error?: Error | null) => void;
@@ -304,4 +305,49 @@ export class EndpointSocket extends Duplex implements StreamSocket {
     }
     this.#failIfRead(false);
   }
+}
+
+const CHECKING_TIMER = 'http.server.connectionsCheckingInterval';
+
+const socketCounts = new WeakMap<object, number>();
+
+/**
+ * Node looks for overdue requests only once a server listens. This runs the listener that starts
+ * that, and none of the application's. It stops with the last socket, so the server can be collected.
+ */
+function enforceRequestTimeouts(server: unknown, socket: Duplex): void {
+  if (!(server instanceof Server)) return;
+  const count = (change: number): number => {
+    const sockets = (socketCounts.get(server) ?? 0) + change;
+    socketCounts.set(server, sockets);
+    return sockets;
+  };
+  if (count(1) === 1 && !server.listening) {
+    for (const start of new Server().listeners('listening')) start.call(server);
+  }
+  socket.once('close', () => {
+    if (count(-1) > 0 || server.listening) return;
+    for (const key of Object.getOwnPropertySymbols(server)) {
+      if (key.description === CHECKING_TIMER) clearInterval(Reflect.get(server, key) as never);
+    }
+  });
+}
+
+interface ServedSocket {
+  server?: unknown;
+  /** Null after an upgrade. */
+  parser?: unknown;
+  _httpMessage?: { headersSent: boolean } | null;
+}
+
+/**
+ * Whether an HTTP server that destroys this socket has said all that it meant to. It hangs up that
+ * way on an idle connection, and after its own 400, 408 or 431, whose end only a close can mark.
+ */
+function isBetweenResponses(socket: ServedSocket, error: NodeJS.ErrnoException | null): boolean {
+  const { server, parser, _httpMessage: response } = socket;
+  if (!(server instanceof Server) || !parser) return false;
+  const code = error?.code ?? '';
+  const isRejection = code === 'ERR_HTTP_REQUEST_TIMEOUT' || code.startsWith('HPE_');
+  return isRejection ? !response?.headersSent : !response && !error;
 }

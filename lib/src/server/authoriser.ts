@@ -3,7 +3,7 @@
 import { resolve } from 'node:path';
 import { clearInterval, setInterval } from '../shared/clock.js';
 import { Semaphore } from '../shared/waiting.js';
-import { type Admission, Listed, LookedUp, MAX_LOOKUPS, openSource } from './client-sources.js';
+import { type Admission, Listed, LookedUp, MAX_LOOKUPS, openSource } from './clients.js';
 import type { Report } from './errors.js';
 import type { ClientInfo } from './types.js';
 

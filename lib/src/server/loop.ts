@@ -143,16 +143,16 @@ class NativeLoop implements Loop {
     return count;
   }
 
-  #passReplies(): number {
+  #passReplies(most = RECORDS_PER_TURN): number {
     let count = 0;
     if (!this.settings.hasChannels) return count;
-    for (let reply; count < RECORDS_PER_TURN && (reply = this.#service.nextReply()); count++)
+    for (let reply; count < most && (reply = this.#service.nextReply()); count++)
       this.events.reply(reply.channel, reply.datagram);
     return count;
   }
 
   readonly #reply: Reply = (state, answer) => {
-    if (this.#service.answer(state, answer)) this.#passReplies();
+    if (this.#service.answer(state, answer)) this.#passReplies(1);
     else if (!this.#hasUnsentAnswers) {
       this.#hasUnsentAnswers = true;
       nextTick(this.#sendAnswers);

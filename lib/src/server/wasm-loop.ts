@@ -2,8 +2,8 @@
 import { KeyView } from '../engine/cookie-keys.js';
 import type { Core } from '../engine/core.js';
 import { Service, type ServiceSettings } from '../engine/service.js';
+import { startWorker } from '../node/files.js';
 import { nextTick } from '../node/surroundings.js';
-import { startWorker } from '../node/workers.js';
 import { copyOf, isBytes, wipe } from '../shared/bytes.js';
 import { McTinyError } from '../shared/errors.js';
 import { type Loop, type LoopEvents, type Reply, steadyMs } from './loop.js';

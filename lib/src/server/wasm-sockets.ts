@@ -4,7 +4,7 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { enlargeReceiveBuffer } from '../node/udp-socket.js';
+import { enlargeReceiveBuffer } from '../node/udp.js';
 import { clearInterval, setInterval } from '../shared/clock.js';
 import { type ListenAddress, listenFailed } from './errors.js';
 

@@ -22,7 +22,7 @@ type Admission<Client> = { client: Client } | 'refused' | 'busy';
 export interface AcceptorHost<Client> {
   limits: StreamLimits;
   requireHybrid: boolean;
-  withRing: Reception['withRing'];
+  withRing: Reception['host']['withRing'];
   authoriser: {
     admit(fingerprint: string | undefined): Admission<Client> | Promise<Admission<Client>>;
     /** Returns a function that ends the watch. */
@@ -47,7 +47,7 @@ interface Held extends Admitted {
   readonly endpoint: Endpoint;
 }
 
-export class StreamAcceptor<Client = unknown> implements Ticking {
+export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
   /** Each with the tick of its arrival, oldest first. */
   readonly #pending = new Map<PendingConnection | Held, number>();
   readonly #byId = new Map<string, Held>();
@@ -65,41 +65,23 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     reattached: 0,
     refused: {},
   };
-  readonly #reception: Reception;
   #ticks = 0;
   #state: 'serving' | 'draining' | 'closed' = 'serving';
   #draining: Deadline | undefined;
 
   constructor(
     private readonly core: Core,
-    private readonly host: AcceptorHost<Client>,
+    readonly host: AcceptorHost<Client>,
   ) {
     this.#budget = new Budget(host.limits.maxBufferedBytes, (held) => {
       this.#noteEnded(held, 'MAX_BUFFERED_BYTES');
       held.endpoint.evict('MAX_BUFFERED_BYTES');
     });
-    this.#reception = {
-      withRing: (use) => host.withRing(use),
-      admit: (offer, address) => this.#admit(offer, address),
-      find: (id) => this.#find(id),
-      reattached: (id) => {
-        this.#totals.reattached++;
-        const held = this.#byId.get(id);
-        if (held) this.#detached.delete(held);
-      },
-      left: (connection, fault) => {
-        this.#pending.delete(connection);
-        if (fault) this.#count(fault);
-      },
-      report: (error) => {
-        host.report(error);
-      },
-    };
     startTicking(this);
   }
 
   accept(carrier: Carrier): void {
-    const connection = new PendingConnection(this.core, carrier, this.#reception);
+    const connection = new PendingConnection(this.core, carrier, this);
     if (this.#state === 'closed') {
       carrier.close();
       return;
@@ -155,6 +137,17 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     }
   }
 
+  reattached(id: string): void {
+    this.#totals.reattached++;
+    const held = this.#byId.get(id);
+    if (held) this.#detached.delete(held);
+  }
+
+  left(connection: PendingConnection, fault?: Fault): void {
+    this.#pending.delete(connection);
+    if (fault) this.#count(fault);
+  }
+
   #count(fault: Fault): void {
     this.#totals.refused[fault] = (this.#totals.refused[fault] ?? 0) + 1;
   }
@@ -191,7 +184,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     });
   }
 
-  #find(id: string): Endpoint | Fault {
+  find(id: string): Endpoint | Fault {
     const endpoint = this.#byId.get(id)?.endpoint;
     if (endpoint?.live) return endpoint;
     return this.#endedUnheard.get(id) ?? 'UNKNOWN_STREAM';
@@ -212,7 +205,7 @@ export class StreamAcceptor<Client = unknown> implements Ticking {
     return isAtShare ? 'MAX_STREAMS_PER_CLIENT' : 'MAX_STREAMS';
   }
 
-  async #admit(
+  async admit(
     offer: Offer,
     address: string | undefined,
   ): Promise<Fault | ((state: StreamState) => Endpoint)> {

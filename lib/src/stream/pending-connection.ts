@@ -18,8 +18,11 @@ import { Link, type LinkListener } from './link.js';
 
 /** What a connection asks of the acceptor. */
 export interface Reception {
-  /** Lends the current `struct mctiny_ring`. */
-  withRing<T>(use: (ring: Uint8Array) => T): T;
+  readonly host: {
+    /** Lends the current `struct mctiny_ring`. */
+    withRing<T>(use: (ring: Uint8Array) => T): T;
+    report(error: unknown): void;
+  };
   /** Gives why not, or else a function that takes over the stream's state and the offer's `peer`. */
   admit(
     offer: Offer,
@@ -28,7 +31,6 @@ export interface Reception {
   find(id: string): Endpoint | Fault;
   reattached(id: string): void;
   left(connection: PendingConnection, fault?: Fault): void;
-  report(error: unknown): void;
 }
 
 export class PendingConnection implements LinkListener {
@@ -76,7 +78,7 @@ export class PendingConnection implements LinkListener {
   }
 
   readonly #break = (error: unknown): void => {
-    this.reception.report(error);
+    this.reception.host.report(error);
     this.#leave();
   };
 
@@ -89,7 +91,7 @@ export class PendingConnection implements LinkListener {
   }
 
   async #open(frame: Uint8Array): Promise<void> {
-    const offer = this.reception.withRing((ring) => consumeOpening(this.core, frame, ring));
+    const offer = this.reception.host.withRing((ring) => consumeOpening(this.core, frame, ring));
     if (typeof offer === 'string') {
       this.turnAway(offer);
       return;
