@@ -242,6 +242,22 @@ test('a plain page', async (t) => {
   });
 });
 
+test('a session may be used and closed after its page has gone, as a finaliser does', async (t) => {
+  const { page } = await openSite(t);
+  await page.evaluate(async ({ relay, fingerprint }) => {
+    const frame = Object.assign(document.createElement('iframe'), { src: '/index.html' });
+    await new Promise((resolve) => document.body.append(Object.assign(frame, { onload: resolve })));
+    const { connect, loadServerKey } = await frame.contentWindow.eval("import('/mctiny.mjs')");
+    const serverKey = await loadServerKey('/server-key', { fingerprint });
+    const session = await connect(relay, { serverKey, relayTransport: 'webtransport' });
+    frame.remove();
+    session.request('late').catch(() => undefined);
+    await new Promise((resolve) => setTimeout(resolve));
+    session.close();
+  }, target());
+  await assertAgreed(await exchange(page), backend.stateDir);
+});
+
 test('WebTransport reaches a relay that is behind a TLS proxy', async (t) => {
   const proxy = createServer(await makeCertificate(), (socket) =>
     pipeline(socket, connect(backend.relay.port, '127.0.0.1'), socket, () => {}),

@@ -58,6 +58,7 @@ export async function openWebTransport(
       deliver().then(end, end);
     },
     write(chunk) {
+      if (linger) return;
       const { length } = chunk;
       backlog += length;
       writer.write(chunk).then(() => (backlog -= length), ignore);
@@ -66,8 +67,12 @@ export async function openWebTransport(
     // Closing the session would discard the backlog. The relay hangs up once it has read to the end.
     close() {
       if (ended) return;
-      writer.close().catch(ignore);
-      linger ??= new Deadline(LINGER_MS, close);
+      // Chromium crashes if a page that has gone closes a stream, as a finaliser of that page may.
+      // Such a page runs no timers.
+      linger ??= new Deadline(0, () => {
+        writer.close().catch(ignore);
+        linger = new Deadline(LINGER_MS, close);
+      });
     },
   };
 }
