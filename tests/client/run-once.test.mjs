@@ -11,6 +11,8 @@ import { ENGINES, seededRandom } from '../support/virtual.mjs';
 import { portOf, setUp, text } from './support.mjs';
 
 const REQUEST_BYTES = 1232;
+/** The last byte of a request from a client without a key. */
+const REQUEST_TAG = 192;
 
 /** `link.fate(packet, isQuery)` gives the delays of the copies that pass. */
 async function openLink(t, port) {
@@ -68,7 +70,12 @@ for (const engine of ENGINES) {
     for (const replayable of [false, true]) {
       test(`a call whose server restarts under it ${replayable ? 'moves, if replayable' : 'says OUTCOME_UNKNOWN'}`, async (t) => {
         const handle = (payload) => (runs.length === 1 ? new Promise(() => {}) : payload);
-        const { server, runs, client } = await counting(t, { engine, replayable }, handle);
+        const { server, runs, link, client } = await counting(t, { engine, replayable }, handle);
+        // A replayable server also runs a copy that was resent because its answer was late.
+        const isCopy = (packet) =>
+          packet.at(-1) === REQUEST_TAG &&
+          link.requests.filter((each) => each.equals(packet)).length > 1;
+        if (replayable) link.fate = (packet, isQuery) => (isQuery && isCopy(packet) ? [] : [0]);
         const caller = client();
         const outcome = caller.request('pay').then(text, ({ code }) => code);
         await until(() => runs.length === 1);
