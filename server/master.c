@@ -13,21 +13,22 @@ static const char help[] =
     "  --cookie-keys MODE      Where the cookie keys are kept (default memory).\n"
     "  --add                   Add an identity to an existing DIR.\n"
     "  --retire ID             Erase the identity with this file name or fingerprint.\n"
+    "  --current               Only print the path of the newest identity's public key.\n"
     "  --json                  Print one JSON object.\n";
 
-static bool print_identity(const struct mct_new_identity *identity, bool json)
+static bool print_identity(const uint8_t *fingerprint, const char *path, bool json)
 {
     char output[6 * MCT_PATH_BYTES + 256];
     struct mct_text text = TEXT_IN(output);
     if (json) {
         mct_append(&text, "{\"fingerprint\":\"");
-        mct_append_hex(&text, identity->fingerprint, MCTINY_HASH_BYTES);
+        mct_append_hex(&text, fingerprint, MCTINY_HASH_BYTES);
         mct_append(&text, "\",\"publicKeyPath\":");
-        mct_append_json(&text, identity->public_key_path, strlen(identity->public_key_path));
+        mct_append_json(&text, path, strlen(path));
         mct_append(&text, "}\n");
     } else {
-        mct_append(&text, "public key:  %s\nfingerprint: ", identity->public_key_path);
-        mct_append_hex(&text, identity->fingerprint, MCTINY_HASH_BYTES);
+        mct_append(&text, "public key:  %s\nfingerprint: ", path);
+        mct_append_hex(&text, fingerprint, MCTINY_HASH_BYTES);
         mct_append(&text, "\n");
     }
     return mct_print(&text);
@@ -51,7 +52,22 @@ static bool make_identity(const char *directory, enum mct_key_mode mode, bool ad
             : mct_state_create(&identity, directory, mode, workspace, mct_wall_ms(), seed, &error);
     WIPE(seed);
     free(workspace);
-    return made ? print_identity(&identity, json) : mct_fail("%s", error.message);
+    return made ? print_identity(identity.fingerprint, identity.public_key_path, json)
+                : mct_fail("%s", error.message);
+}
+
+static bool print_current(const char *directory, bool json)
+{
+    struct mct_current_identity current;
+    struct mct_state_error error;
+    if (!mct_state_current_identity(&current, directory, &error)) {
+        return mct_fail("%s", error.message);
+    }
+    char line[MCT_PATH_BYTES + 2];
+    struct mct_text text = TEXT_IN(line);
+    mct_append(&text, "%s\n", current.public_key_path);
+    return json ? print_identity(current.fingerprint, current.public_key_path, true)
+                : mct_print(&text);
 }
 
 static bool retire_identity(const char *directory, const char *name)
@@ -67,18 +83,18 @@ static bool retire_identity(const char *directory, const char *name)
 int main(int argc, char **argv)
 {
     bool add = false;
+    bool current = false;
     bool json = false;
     const char *retired = NULL;
     const char *mode = NULL;
     const struct mct_option options[] = {
-        {"--cookie-keys", .value = &mode},
-        {"--add", .flag = &add},
-        {"--retire", .value = &retired},
-        {"--json", .flag = &json},
-        {0},
+        {"--cookie-keys", .value = &mode}, {"--add", .flag = &add},
+        {"--retire", .value = &retired},   {"--current", .flag = &current},
+        {"--json", .flag = &json},         {0},
     };
     const struct mct_command command = {
-        "mctiny-master", "[--cookie-keys MODE | --add | --retire ID] [--json] DIR", help, options};
+        "mctiny-master", "[--cookie-keys MODE | --add | --retire ID | --current] [--json] DIR",
+        help, options};
     const struct mct_arguments arguments = mct_start_command(&command, argc, argv);
     if (arguments.count != 1) {
         mct_bad_usage("name one state directory");
@@ -89,7 +105,13 @@ int main(int argc, char **argv)
     if (mode && (retired || add)) {
         mct_bad_usage("--cookie-keys is for a new DIR; mctiny-rotate changes it afterwards");
     }
+    if (current && (mode || retired || add)) {
+        mct_bad_usage("--current changes nothing, and goes only with --json");
+    }
     const char *directory = arguments.values[0];
+    if (current) {
+        return print_current(directory, json) ? EXIT_SUCCESS : EXIT_FAILED;
+    }
     const bool done = retired ? retire_identity(directory, retired)
                               : make_identity(directory, mct_key_mode_argument(mode), add, json);
     return done ? EXIT_SUCCESS : EXIT_FAILED;

@@ -39,12 +39,12 @@ static bool asks_for(const struct scraper *scraper, const char *wanted)
            (following == ' ' || following == '?');
 }
 
-/* The response fits in any socket's send buffer. */
+/* The response fits in the socket's send buffer. */
 static void respond(struct metrics *metrics, size_t index)
 {
     /* Zeroed, so that longer numbers touch no new page and the process stays the same size. */
-    char body_bytes[REPORT_BYTES] = {0};
-    char response_bytes[REPORT_BYTES + 256] = {0};
+    char body_bytes[PROMETHEUS_BYTES] = {0};
+    char response_bytes[PROMETHEUS_BYTES + 256] = {0};
     struct mct_text body = TEXT_IN(body_bytes);
     struct mct_text response = TEXT_IN(response_bytes);
     const char *status = "200 OK";

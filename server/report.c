@@ -22,6 +22,18 @@ static void append_gauge(struct mct_text *text, const char *metric, const char *
                metric, value);
 }
 
+static void append_uses(struct mct_text *text, const struct mct_figures *figures,
+                        const char *metric, const char *help, bool finished)
+{
+    mct_append(text, "# HELP %s %s\n# TYPE %s counter\n", metric, help, metric);
+    for (uint32_t i = 0; i < figures->keys.identities; i++) {
+        const struct mct_identity_use *use = &figures->uses[i];
+        mct_append(text, "%s{fingerprint=\"", metric);
+        mct_append_hex(text, use->fingerprint, sizeof use->fingerprint);
+        mct_append(text, "\"} %" PRIu64 "\n", finished ? use->exchanges : use->hellos);
+    }
+}
+
 void mct_report_prometheus(struct mct_text *text, struct mct_server *server)
 {
     const struct mct_figures figures = mct_server_figures(server);
@@ -33,6 +45,9 @@ void mct_report_prometheus(struct mct_text *text, struct mct_server *server)
     append_gauge(text, "mctiny_cookie_key_slot", "Slot of the latest cookie key.",
                  keys.minute % MCTINY_RING_SLOTS);
     append_gauge(text, "mctiny_identities", "Identities being served.", keys.identities);
+    append_uses(text, &figures, "mctiny_identity_hellos_total", "Exchanges begun.", false);
+    append_uses(text, &figures, "mctiny_identity_exchanges_total", "Hybrid exchanges finished.",
+                true);
     append_gauge(text, "mctiny_state_directory_ok",
                  "Whether the state directory could last be read and written.", keys.healthy);
     append_gauge(text, "process_resident_memory_bytes", "Resident memory size in bytes.",

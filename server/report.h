@@ -5,7 +5,8 @@
 #include "platform/text.h"
 #include "server/server.h"
 
-enum { REPORT_BYTES = 4096 };
+/* Prometheus's format has two lines for each identity. */
+enum { REPORT_BYTES = 4096, PROMETHEUS_BYTES = REPORT_BYTES + MCT_MAX_IDENTITIES * 2 * 136 };
 
 void mct_report_prometheus(struct mct_text *text, struct mct_server *server);
 

@@ -217,6 +217,15 @@ OPERATION(describe_figures, SHAPE_TEXT, SHAPE_FIGURES)
     mct_append(&text, "}");
 }
 
+/* Gives one identity's fingerprint, hellos and exchanges. */
+OPERATION(identity_use, SHAPE_KEY, SHAPE_FIGURES)
+{
+    const struct mct_figures *figures = BUFFER(1);
+    const struct mct_identity_use *use = &figures->uses[NUMBER(0) % MCT_MAX_IDENTITIES];
+    memcpy(BUFFER(0), use->fingerprint, MCTINY_HASH_BYTES);
+    RESULTS(use->hellos, use->exchanges);
+}
+
 /* ---- A view of the keys, which is the first buffer ---- */
 
 OPERATION(view_schedule, SHAPE_KEY_VIEW, SHAPE_SCHEDULE)

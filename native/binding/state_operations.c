@@ -48,6 +48,19 @@ OPERATION(make_identity, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY, SHAPE_NEW_IDENTITY, S
     RESULTS(report(call, made, &error));
 }
 
+/* Here too. */
+OPERATION(current_identity, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY)
+{
+    struct mct_current_identity current;
+    struct mct_state_error error;
+    const bool found = mct_state_current_identity(&current, directory_of(call), &error);
+    if (found) {
+        memcpy(BUFFER(2), current.fingerprint, MCTINY_HASH_BYTES);
+        mct_add_text(BUFFER(0), "%s", current.public_key_path);
+    }
+    RESULTS(report(call, found, &error));
+}
+
 /* Fills as much of a view as opening a ticket needs. */
 OPERATION(read_ticket_keys, SHAPE_TEXT, SHAPE_ANY, SHAPE_KEY_VIEW, SHAPE_KEY)
 {

@@ -517,6 +517,8 @@ struct mctiny_response {
     uint32_t length; /* of the reply to send; 0 for none */
     uint8_t reply[MCTINY_MAX_DATAGRAM_BYTES];
     struct mctiny_request request; /* filled for MCTINY_ACCEPTED_REQUEST only */
+    /* The identity that the query named, or NULL. In McEliece mode, only the first names one. */
+    const struct mctiny_identity *identity;
 };
 
 struct mctiny_responder;

@@ -260,7 +260,11 @@ mct_socket mct_tcp_listen(struct mct_address *address)
 
 mct_socket mct_tcp_accept(mct_socket listener)
 {
-    return without_blocking(accept((native_socket)listener, NULL, NULL));
+    const mct_socket accepted = without_blocking(accept((native_socket)listener, NULL, NULL));
+    if (accepted != MCT_NO_SOCKET) {
+        enlarge_buffer(accepted, SO_SNDBUF);
+    }
+    return accepted;
 }
 
 #ifndef __linux__

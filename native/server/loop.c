@@ -113,6 +113,10 @@ static void answer(struct mct_loop *loop, struct mct_packet *packet)
         outcome = MCT_DROPPED_OVERLOAD;
     }
     count(loop, outcome, 1);
+    if (response->identity &&
+        (outcome == MCTINY_ANSWERED_PHASE_0 || outcome == MCTINY_ANSWERED_PHASE_3)) {
+        mct_count_use(loop->server, response->identity, outcome == MCTINY_ANSWERED_PHASE_3);
+    }
 }
 
 static void postpone(struct mct_loop *loop, struct mct_packet *packet)

@@ -13,6 +13,45 @@ bool mct_is_stuck(const struct mct_server *server)
     return mct_steady_ms() - server->refreshed_ms > MAX_UNREFRESHED_MS;
 }
 
+/* A key that has only a McEliece part has its id as its fingerprint. */
+static const uint8_t *fingerprint_of(const struct mctiny_identity *identity)
+{
+    return identity->hybrid ? identity->fingerprint : identity->id;
+}
+
+/* Under the lock. NULL if the identity is new, or has just been retired. */
+static struct mct_identity_use *use_of(struct mct_server *server,
+                                       const struct mctiny_identity *identity)
+{
+    for (uint32_t i = 0; i < server->status.identities; i++) {
+        if (memcmp(server->uses[i].fingerprint, fingerprint_of(identity), HASH_BYTES) == 0) {
+            return &server->uses[i];
+        }
+    }
+    return NULL;
+}
+
+void mct_count_use(struct mct_server *server, const struct mctiny_identity *identity, bool finished)
+{
+    mct_lock(&server->lock);
+    struct mct_identity_use *use = use_of(server, identity);
+    if (use) {
+        ++*(finished ? &use->exchanges : &use->hellos);
+    }
+    mct_unlock(&server->lock);
+}
+
+static void carry_uses_over(struct mct_server *server, const struct mct_identity_set *identities)
+{
+    struct mct_identity_use uses[MCT_MAX_IDENTITIES];
+    for (uint32_t i = 0; i < identities->count; i++) {
+        const struct mct_identity_use *known = use_of(server, &identities->identities[i]);
+        uses[i] = known ? *known : (struct mct_identity_use){0};
+        memcpy(uses[i].fingerprint, fingerprint_of(&identities->identities[i]), HASH_BYTES);
+    }
+    memcpy(server->uses, uses, identities->count * sizeof *uses);
+}
+
 static void publish_keys(struct mct_server *server, int64_t steady_ms)
 {
     const struct mct_keys *keys = &server->keys;
@@ -22,6 +61,7 @@ static void publish_keys(struct mct_server *server, int64_t steady_ms)
     mct_lock(&server->lock);
     if (version != server->key_version) {
         mct_replace_identities(&server->identities, identities->identities, identities->count);
+        carry_uses_over(server, identities);
         view->schedule = keys->schedule;
         view->tickets.ring = keys->ring;
         view->tickets.identity_count = identities->count;
@@ -56,6 +96,7 @@ struct mct_figures mct_server_figures(struct mct_server *server)
 {
     mct_lock(&server->lock);
     struct mct_figures figures = {.keys = server->status};
+    memcpy(figures.uses, server->uses, figures.keys.identities * sizeof *figures.uses);
     mct_unlock(&server->lock);
     for (uint32_t i = 0; i < server->loop_count; i++) {
         for (unsigned counter = 0; counter < MCT_COUNTERS; counter++) {

@@ -41,10 +41,18 @@ struct mct_key_status {
     bool healthy; /* the last reread, and any write, succeeded */
 };
 
+/* How much clients still rely on an identity, since it was loaded. */
+struct mct_identity_use {
+    uint8_t fingerprint[MCTINY_HASH_BYTES];
+    uint64_t hellos;
+    uint64_t exchanges; /* finished, in hybrid mode */
+};
+
 /* What a server shows its operator. */
 struct mct_figures {
     struct mct_key_status keys;
     uint64_t counts[MCT_COUNTERS];
+    struct mct_identity_use uses[MCT_MAX_IDENTITIES]; /* keys.identities of them */
 };
 
 /* Secret. */
@@ -61,6 +69,7 @@ struct mct_server {
     struct mct_identity_set identities;
     struct mct_key_view view;
     struct mct_key_status status;
+    struct mct_identity_use uses[MCT_MAX_IDENTITIES]; /* status.identities of them */
     _Atomic uint32_t key_version; /* grows whenever the ring or the identities change */
     _Atomic int64_t refreshed_ms;
 };
@@ -77,7 +86,9 @@ MCTINY_MUST_CHECK bool mct_keep_keys(struct mct_server *server);
 MCTINY_MUST_CHECK bool mct_keep_keys_at(struct mct_server *server, int64_t wall_ms,
                                         int64_t steady_ms, const uint8_t seed[MCTINY_SEED_BYTES]);
 
-/* Any thread may call these three. */
+/* Any thread may call these four. */
+void mct_count_use(struct mct_server *server, const struct mctiny_identity *identity,
+                   bool finished);
 void mct_copy_view(struct mct_key_view *view, struct mct_server *server);
 struct mct_figures mct_server_figures(struct mct_server *server);
 bool mct_is_stuck(const struct mct_server *server); /* in a refresh, so that it answers nothing */

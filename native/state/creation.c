@@ -52,7 +52,10 @@ bool mct_state_add_identity(struct mct_new_identity *identity, const char *direc
                               MCT_MAX_IDENTITIES);
     }
     const struct id_name name = generate(identity, directory, workspace, seed);
-    const bool added = install(identity, directory, name.text, error);
+    /* The record goes first: after a kill it names nothing, which is safer than the wrong key. */
+    const bool added = mct_install_file(directory, SECRETS, NEWEST, (const uint8_t *)name.text,
+                                        sizeof name.text - 1, true, error) &&
+                       install(identity, directory, name.text, error);
     WIPE(identity->secret_file);
     return added;
 }

@@ -57,6 +57,17 @@ MCTINY_MUST_CHECK bool mct_state_add_identity(struct mct_new_identity *identity,
                                               const uint8_t seed[MCTINY_SEED_BYTES],
                                               struct mct_state_error *error);
 
+/* What a new client should be given. */
+struct mct_current_identity {
+    uint8_t fingerprint[MCTINY_HASH_BYTES];
+    char public_key_path[MCT_PATH_BYTES];
+};
+
+/* The only identity, or else the one that was added last. */
+MCTINY_MUST_CHECK bool mct_state_current_identity(struct mct_current_identity *current,
+                                                  const char *directory,
+                                                  struct mct_state_error *error);
+
 /* Those of the hybrid identities that it can read. */
 void mct_state_read_fingerprints(struct ticket_keys *keys, const char *directory);
 

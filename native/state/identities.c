@@ -259,6 +259,53 @@ void mct_state_read_fingerprints(struct ticket_keys *keys, const char *directory
     }
 }
 
+static bool read_newest(uint8_t id[HASH_BYTES], const char *directory)
+{
+    const struct file_path path = mct_path(directory, SECRETS, NEWEST);
+    char text[2 * HASH_BYTES + 2];
+    uint32_t length = 0;
+    return mct_file_read(path.text, (uint8_t *)text, sizeof text, &length) == MCT_FILE_OK &&
+           length >= 2 * HASH_BYTES && mct_from_hex(id, text, HASH_BYTES);
+}
+
+bool mct_state_current_identity(struct mct_current_identity *current, const char *directory,
+                                struct mct_state_error *error)
+{
+    struct id_list list;
+    uint8_t id[HASH_BYTES];
+    if (!mct_check_state_directory(directory, error) ||
+        !mct_list_identities(&list, directory, error)) {
+        return false;
+    }
+    if (list.count == 0) {
+        return mct_state_fail(error, directory, "there is no identity");
+    }
+    if (list.count == 1) {
+        memcpy(id, list.ids[0], HASH_BYTES);
+    } else if (!read_newest(id, directory) || !is_listed(&list, id)) {
+        return mct_state_fail(error, directory,
+                              "it has %u identities, and no record of which is the newest; retire "
+                              "the others, or add a new one",
+                              (unsigned)list.count);
+    }
+    struct key_file file;
+    struct mctiny_identity identity;
+    const bool read = mct_read_secret_file(&file, directory, id, error) &&
+                      parse_identity(&identity, &file, directory, id, error);
+    if (read) {
+        memcpy(current->fingerprint, identity.hybrid ? identity.fingerprint : id, HASH_BYTES);
+    }
+    WIPE(file);
+    WIPE(identity);
+    mct_wipe_stack();
+    const struct file_path path = key_path(directory, PUBLIC_KEYS, id);
+    memcpy(current->public_key_path, path.text, strlen(path.text) + 1);
+    uint32_t size = 0;
+    const enum mct_file_error found = mct_file_read(path.text, NULL, 0, &size);
+    return read && (found == MCT_FILE_OK || found == MCT_FILE_TOO_LARGE ||
+                    mct_read_failed(error, path.text, found));
+}
+
 static bool is_named(const char *directory, const uint8_t id[HASH_BYTES],
                      const uint8_t name[HASH_BYTES])
 {

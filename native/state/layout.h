@@ -10,6 +10,7 @@
 #define SECRET_KEYS SECRETS "/long-term-keys"
 #define COOKIE_KEYS SECRETS "/temporary-cookie-keys"
 #define SCHEDULE "schedule"
+#define NEWEST "newest-identity"
 #define GIT_IGNORE ".gitignore"
 
 struct file_path {

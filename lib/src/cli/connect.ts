@@ -15,6 +15,7 @@ const MAX_TIMEOUT_SECONDS = 86_400;
 /** The server and the keys, as `connect` and `forward` both take them. */
 export const TARGET_OPTIONS = {
   fingerprint: { type: 'string' },
+  'fallback-key': { type: 'string', multiple: true },
   'client-key': { type: 'string' },
   timeout: { type: 'string', default: '30' },
 } as const;
@@ -31,7 +32,12 @@ function toAddresses(words: string[]): string[] {
 
 export async function readTarget(
   [keySource = '', ...words]: string[],
-  values: { fingerprint?: string; 'client-key'?: string; timeout: string },
+  values: {
+    fingerprint?: string;
+    'fallback-key'?: string[];
+    'client-key'?: string;
+    timeout: string;
+  },
 ): Promise<[addresses: string[], options: ConnectOptions]> {
   const { fingerprint, 'client-key': keyPath, timeout } = values;
   const timeoutMs = 1000 * numberOption('--timeout', timeout, 0.001, MAX_TIMEOUT_SECONDS);
@@ -40,8 +46,10 @@ export async function readTarget(
     keySource,
     fingerprint === undefined ? {} : { fingerprint },
   );
+  const fallbacks = values['fallback-key'] ?? [];
+  const others = await Promise.all(fallbacks.map((source) => loadServerKey(source)));
   const caller = keyPath === undefined ? {} : { clientKey: await loadClientKey(keyPath) };
-  return [addresses, { serverKey, ...caller, timeoutMs }];
+  return [addresses, { serverKey: [serverKey, ...others], ...caller, timeoutMs }];
 }
 
 const WIDTH = 32;
@@ -80,7 +88,8 @@ export const connectCommand: Command = {
   summary: 'Run one exchange with a server (HOST:PORT) or through a relay (its URL)',
   options: [
     '--mode hybrid|mceliece  default hybrid',
-    '--fingerprint HEX       refuse any other key; a KEY that is a URL needs it',
+    '--fingerprint HEX       KEY must have it; a KEY that is a URL needs it',
+    '--fallback-key FILE     trust this key too, if the server lacks KEY',
     '--client-key FILE       prove this key, made by `mctiny client-key`',
     '--engine native|wasm    default: native where it loads',
     '--timeout SECONDS       default 30',

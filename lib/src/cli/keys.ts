@@ -4,6 +4,7 @@ import { generateClientKey, loadClientKey, loadServerKey } from '../index.js';
 import {
   addIdentity,
   createIdentity,
+  currentIdentity,
   exportIdentity,
   type IdentityOptions,
   retireIdentity,
@@ -46,6 +47,19 @@ export const keygen: Command = {
     if (values.json) console.log(JSON.stringify(identity));
     else
       console.log(`Public key:  ${identity.publicKeyPath}\nFingerprint: ${identity.fingerprint}`);
+    return 0;
+  },
+};
+
+export const publicKey: Command = {
+  synopsis: 'DIR',
+  summary: "Print the public key of a directory's newest identity, for clients",
+  options: ['--json  print its fingerprint and path instead'],
+  async run(args) {
+    const { values, positionals } = parse(args, { json: { type: 'boolean' } }, 1);
+    const identity = await currentIdentity(positionals[0] ?? '');
+    const key = await loadServerKey(identity.publicKeyPath, { fingerprint: identity.fingerprint });
+    process.stdout.write(values.json ? `${JSON.stringify(identity)}\n` : key.toText());
     return 0;
   },
 };

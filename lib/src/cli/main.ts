@@ -5,13 +5,14 @@ import { McTinyError, messageOf } from '../shared/errors.js';
 import { BAD_USAGE, type Command, FAILURE, PACKAGE_ROOT, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
 import { demo, tour } from './demo.js';
-import { clientKey, exportCommand, fingerprint, keygen, rotate } from './keys.js';
+import { clientKey, exportCommand, fingerprint, keygen, publicKey, rotate } from './keys.js';
 import { relay, serveCommand } from './servers.js';
 import { expose, forward } from './tunnel.js';
 
 const COMMANDS = new Map<string, Command>(
   Object.entries({
     keygen,
+    'public-key': publicKey,
     export: exportCommand,
     rotate,
     'client-key': clientKey,

@@ -2,7 +2,7 @@
 import type { Core } from '../engine/core.js';
 import { Handshake, type HandshakeOptions } from '../engine/handshake.js';
 import { SessionState } from '../engine/session.js';
-import type { Bytes } from '../shared/bytes.js';
+import { type Bytes, fromHex } from '../shared/bytes.js';
 import { performance } from '../shared/clock.js';
 import { abortError, hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { Semaphore, withDeadline } from '../shared/waiting.js';
@@ -10,9 +10,10 @@ import { isRelay } from '../transport/route.js';
 import type { RouteSet } from '../transport/route-set.js';
 import { SecretClientKey } from './client-key.js';
 import { Exchange, type Reconnection } from './exchange.js';
+import { KeyRace } from './key-race.js';
 import { discard, OneTimeKeyPool } from './one-time-keys.js';
 import { networkOf, type Platform } from './platform.js';
-import { LoadedKey, serverKeyArgument } from './server-key.js';
+import { LoadedKey, serverKeysArgument } from './server-key.js';
 import { LiveSession } from './session.js';
 import type { ConnectSettings } from './settings.js';
 import { Silence } from './silence.js';
@@ -92,24 +93,26 @@ export async function connect(
     throw invalidArgument(`connect() takes at most ${core.sizes.routes} addresses.`);
 
   return inTurn(settings, startedAt, async () => {
-    const serverKey = LoadedKey.structOf(serverKeyArgument(core, settings));
+    const serverKeys = serverKeysArgument(core, settings);
     const network = networkOf(platform, core, settings);
     const keygen = new AbortController();
     const oneTimeKey = settings.keyPool
       ? OneTimeKeyPool.take(settings.keyPool)
       : platform.orderKey(core, keygen.signal);
-    let handshake: Handshake | undefined;
-    try {
-      handshake = withHandshakeOptions(
+    const start = (key: LoadedKey): Handshake =>
+      withHandshakeOptions(
         core,
         settings,
         network.routes,
-        (seed, options) => new Handshake(core, serverKey, seed, options),
+        (seed, options) => new Handshake(core, LoadedKey.structOf(key), seed, options),
       );
+    let race: KeyRace | undefined;
+    try {
+      race = new KeyRace(serverKeys, start, settings.timeoutMs);
       const inputs = { settings, network, oneTimeKey, startedAt, reconnection };
-      return await new Exchange(core, handshake, inputs).run();
+      return await new Exchange(core, race, inputs).run();
     } finally {
-      handshake?.free();
+      race?.free();
       keygen.abort();
       discard(oneTimeKey);
     }
@@ -122,12 +125,12 @@ export function resume(
   core: Core,
   settings: ConnectSettings,
   saved: Bytes,
-  serverFingerprint: Bytes,
+  serverFingerprint: string,
 ): LiveSession | undefined {
   const network = networkOf(platform, core, settings);
   return withHandshakeOptions(core, settings, network.routes, (seed, options) => {
     const state = new SessionState(core);
-    const dates = state.resume(saved, serverFingerprint, seed, options);
+    const dates = state.resume(saved, fromHex(serverFingerprint), seed, options);
     if (!dates) {
       state.free();
       return undefined;
@@ -138,7 +141,8 @@ export function resume(
       ...{ keygenMs: 0, exchangeMs: 0, totalMs: 0, engine: core.engine.name },
       transport: addresses.every(isRelay) ? relayTransport : 'udp',
     };
-    const session = new LiveSession(core, state, network, new Silence(serverName, dates), stats);
+    const silence = new Silence(serverName, dates);
+    const session = new LiveSession(core, state, network, silence, stats, serverFingerprint);
     network.routes.open();
     return session;
   });

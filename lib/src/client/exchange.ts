@@ -6,6 +6,7 @@ import { performance } from '../shared/clock.js';
 import { abortError, type McTinyError, timeoutError } from '../shared/errors.js';
 import { Deadline } from '../shared/waiting.js';
 import type { Machine, RouteSet } from '../transport/route-set.js';
+import type { KeyRace } from './key-race.js';
 import type { OneTimeKey } from './one-time-keys.js';
 import type { Network } from './platform.js';
 import { LiveSession } from './session.js';
@@ -61,7 +62,7 @@ export class Exchange implements Machine {
 
   constructor(
     private readonly core: Core,
-    private readonly handshake: Handshake,
+    private readonly race: KeyRace,
     private readonly inputs: ExchangeInputs,
   ) {
     const { serverName, timeoutMs, signal } = inputs.settings;
@@ -72,6 +73,10 @@ export class Exchange implements Machine {
       this.fail(aborted ? abortError(aborted) : this.#timeoutError());
     };
     this.#deadline = new Deadline(timeoutMs - this.#elapsedMs(), end, signal);
+  }
+
+  get #handshake(): Handshake {
+    return this.race.leader.handshake;
   }
 
   async run(): Promise<LiveSession> {
@@ -100,10 +105,9 @@ export class Exchange implements Machine {
   /** Two calls into the core serve a whole batch of replies, and the queries that they release. */
   next(now: number): DueQueries {
     if (this.#arrivals.length > 0) this.#receiveArrivals();
-    const due = this.handshake.nextQueries(now);
+    const due = this.race.nextQueries(now);
     for (const query of due.queries) {
       const { resent, step, datagram } = query;
-      if (this.#firstQueryAt === undefined) this.#silence.keepHello(datagram);
       this.#firstQueryAt ??= now;
       if (query.renewPorts) this.#silence.probeBeside(query);
       this.#record({ type: resent ? 'resent' : 'sent', step }, datagram);
@@ -128,7 +132,7 @@ export class Exchange implements Machine {
       if (this.#isOver) return;
       this.#keygenMs = keygenMs;
       this.#noteProgress();
-      this.handshake.setPublicKey(publicKey);
+      this.race.setPublicKey(publicKey);
       this.#reportSoon();
       this.#routes.pump();
     };
@@ -140,15 +144,16 @@ export class Exchange implements Machine {
 
   #receiveArrivals(): void {
     const arrivals = this.#arrivals.splice(0);
-    const answers = this.handshake.receive(arrivals);
+    const answers = this.race.receive(arrivals);
     if (!answers[0]) {
       for (const { datagram } of arrivals) this.#silence.ignored(datagram);
       return;
     }
     const { reconnection } = this.inputs;
+    this.#silence.hello = this.race.leader.hello;
     const path = this.#answered === 0 && reconnection?.path;
-    if (path && path.peer === this.#routes.peerOf(this.handshake.stats.route))
-      this.handshake.recallPath(path);
+    if (path && path.peer === this.#routes.peerOf(this.#handshake.stats.route))
+      this.#handshake.recallPath(path);
     this.#silence.accepted(answers[0].datagram);
     this.#answered += answers.length;
     this.#lastReplyAt = arrivals.at(-1)?.now ?? 0;
@@ -158,26 +163,28 @@ export class Exchange implements Machine {
       this.#record({ type: 'answered', step, ...timing }, datagram);
     }
     reconnection?.onReplies(this.#answered);
-    const { ciphertext } = this.handshake;
+    const { ciphertext } = this.#handshake;
     if (ciphertext) this.#complete(ciphertext);
   }
 
   #finish(mcelieceKey: Bytes): LiveSession {
-    const { core, handshake } = this;
+    const { core } = this;
+    const { key, handshake } = this.race.leader;
     const { settings, network, reconnection } = this.inputs;
     const { traffic, route } = handshake.stats;
     const [peer, path] = [this.#routes.peerOf(route), handshake.rememberPath()];
     const state = handshake.finish(mcelieceKey, settings.serverName);
     if (peer !== undefined) reconnection?.onPath({ peer, ...path });
     this.#silence.beginSession();
-    return new LiveSession(core, state, network, this.#silence, {
+    const stats = {
       ...traffic,
       keygenMs: this.#keygenMs ?? 0,
       exchangeMs: (this.#lastReplyAt - (this.#firstQueryAt ?? 0)) / 1000,
       totalMs: this.#elapsedMs(),
       engine: core.engine.name,
       transport: this.#routes.transportOf(route),
-    });
+    };
+    return new LiveSession(core, state, network, this.#silence, stats, key.fingerprint);
   }
 
   #elapsedMs(): number {
@@ -207,7 +214,7 @@ export class Exchange implements Machine {
       try {
         onProgress({
           answered: this.#answered,
-          total: this.handshake.stats.steps,
+          total: this.#handshake.stats.steps,
           keyReady: this.#keygenMs !== undefined,
           elapsedMs: this.#elapsedMs(),
           events: this.#events.splice(0),
@@ -223,7 +230,7 @@ export class Exchange implements Machine {
     const cause = exchangeCause(this.#silence, {
       mode,
       answered: this.#answered,
-      steps: this.handshake.stats.steps,
+      steps: this.#handshake.stats.steps,
       nowMs: this.#elapsedMs(),
       uploadFromMs: this.#uploadFromMs,
       lastProgressMs: this.#lastProgressMs,

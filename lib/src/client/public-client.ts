@@ -76,7 +76,7 @@ export class PublicClient implements Client {
 
   async save(options?: RequestOptions): Promise<Uint8Array> {
     const call = readOptions(CALL_OPTIONS, options);
-    return this.#sessions.use(({ session }) => this.#source.save(session), call);
+    return this.#sessions.use(({ session }) => Promise.resolve(session.save()), call);
   }
 
   close(): void {

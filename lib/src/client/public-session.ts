@@ -21,6 +21,7 @@ const abandoned = new FinalizationRegistry<LiveSession>((session) => {
 export class PublicSession implements Session {
   readonly ticket: Uint8Array;
   readonly mode: Mode;
+  readonly serverFingerprint: string;
   readonly stats: Readonly<Stats>;
   readonly exportKey: ExportKey;
   readonly #key: Uint8Array;
@@ -36,6 +37,7 @@ export class PublicSession implements Session {
     this.#session = session;
     this.ticket = ticket;
     this.mode = this.#peer.mode;
+    this.serverFingerprint = session.serverFingerprint;
     this.stats = Object.freeze(session.stats);
     this.exportKey = this.#peer.exportKey;
     abandoned.register(this, session, this);

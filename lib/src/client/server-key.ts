@@ -27,6 +27,8 @@ export interface KeyStore {
 const MAX_NAME_LENGTH = 4096;
 const ARMOUR_LINE_BYTES = 48;
 const PLAIN_FINGERPRINT = /^[\da-f]{64}$/;
+/** Each costs a silent server a hello, and this client a megabyte. */
+const MAX_TRUSTED_KEYS = 8;
 const DOWNLOAD_TIMEOUT_MS = 120_000;
 
 export class LoadedKey implements ServerKey {
@@ -40,7 +42,7 @@ export class LoadedKey implements ServerKey {
     if (status) {
       const size = file.length > core.sizes.keyText ? `over ${core.sizes.keyText}` : file.length;
       const expected =
-        "Expected the 1 MB file in a server's public/ folder, raw, in base64 or armoured.";
+        'Expected the 1 MB key that `mctiny public-key` prints, raw, in base64 or armoured.';
       throw core.error(status, `Cannot use ${name} (${size} bytes)`, expected);
     }
     this.#struct = struct;
@@ -78,25 +80,37 @@ function parseFingerprint(core: Core, text: string): string {
   return fingerprint;
 }
 
-/** The key that a caller's options name, if it has their fingerprint and suits their mode. */
-export function serverKeyArgument(
+/** One value, or a list of them in order of preference. */
+export function oneOrSeveral(value: unknown, name: string): unknown[] {
+  if (!Array.isArray(value)) return [value];
+  if (value.length > 0 && value.length <= MAX_TRUSTED_KEYS) return [...(value as unknown[])];
+  throw invalidArgument(`A list as ${name} must have 1 to ${MAX_TRUSTED_KEYS} entries.`);
+}
+
+export type TrustedKeys = [LoadedKey, ...LoadedKey[]];
+
+/** The keys that a caller's options name, if each has one of their fingerprints and suits their mode. */
+export function serverKeysArgument(
   core: Core,
-  { serverKey, fingerprint, mode }: { serverKey: unknown; fingerprint?: string; mode: Mode },
-): LoadedKey {
-  const key = isBytes(serverKey) ? new LoadedKey(core, serverKey, 'serverKey') : serverKey;
-  if (!(key instanceof LoadedKey))
-    throw invalidArgument(
-      'serverKey must be the result of loadServerKey(), or the bytes of a key.',
-    );
-  if (fingerprint !== undefined) pinned(key, 'serverKey', parseFingerprint(core, fingerprint));
-  if (mode === 'hybrid' && !key.hybrid) {
+  { serverKey, fingerprint, mode }: { serverKey: unknown; fingerprint?: string[]; mode: Mode },
+): TrustedKeys {
+  const pins = fingerprint?.map((text) => parseFingerprint(core, text));
+  const keys = oneOrSeveral(serverKey, 'serverKey').map((given, at) => {
+    const name = Array.isArray(serverKey) ? `serverKey[${at}]` : 'serverKey';
+    const key = isBytes(given) ? new LoadedKey(core, given, name) : given;
+    if (!(key instanceof LoadedKey))
+      throw invalidArgument(
+        `${name} must be the result of loadServerKey(), or the bytes of a key.`,
+      );
+    pinned(key, name, pins);
+    if (mode !== 'hybrid' || key.hybrid) return key;
     throw new McTinyError(
       'KEY_NOT_HYBRID',
       "The server key has only a McEliece part: it was cut short, or made by the paper authors' " +
         "programs. Get the whole key, or pass mode: 'mceliece' to rely on McEliece alone.",
     );
-  }
-  return key;
+  });
+  return keys as TrustedKeys;
 }
 
 /** Stops reading once the body is longer than any key. */
@@ -130,11 +144,11 @@ async function download(url: URL, core: Promise<Core>, signal?: AbortSignal): Pr
   }
 }
 
-function pinned(key: LoadedKey, name: string, pin: string | undefined): LoadedKey {
-  if (pin === undefined || key.fingerprint === pin) return key;
+function pinned(key: LoadedKey, name: string, pins: string[] | undefined): LoadedKey {
+  if (!pins || pins.includes(key.fingerprint)) return key;
   throw new McTinyError(
     'FINGERPRINT_MISMATCH',
-    `The fingerprint of ${name} is ${key.fingerprint}, but ${pin} was expected.` +
+    `The fingerprint of ${name} is ${key.fingerprint}, but ${pins.join(' or ')} was expected.` +
       (key.hybrid ? '' : ' It has no hybrid part, so it may have been cut short.'),
   );
 }
@@ -142,7 +156,7 @@ function pinned(key: LoadedKey, name: string, pin: string | undefined): LoadedKe
 /** Takes ownership of `file`, which may turn out to be a secret key. */
 function parse(core: Core, file: Bytes, name: string, pin: string | undefined): LoadedKey {
   try {
-    return pinned(new LoadedKey(core, file, name), name, pin);
+    return pinned(new LoadedKey(core, file, name), name, pin === undefined ? pin : [pin]);
   } finally {
     wipe(file);
   }

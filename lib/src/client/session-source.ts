@@ -1,46 +1,26 @@
 // Where a client's sessions come from: the saved one at first, and then exchanges.
 import type { Core } from '../engine/core.js';
-import { type Bytes, copyOf, fromHex, wipe } from '../shared/bytes.js';
-import { invalidArgument, McTinyError } from '../shared/errors.js';
-import { firstToOpen } from '../shared/waiting.js';
-import { isRelay } from '../transport/route.js';
+import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
+import { McTinyError } from '../shared/errors.js';
 import { connect, resume } from './connect.js';
 import type { Reconnection, RememberedPath } from './exchange.js';
+import { OfferedKeys } from './offered-keys.js';
 import type { Platform } from './platform.js';
-import { type LoadedKey, loadKey, serverKeyArgument } from './server-key.js';
+import { serverKeysArgument, type TrustedKeys } from './server-key.js';
 import type { LiveSession } from './session.js';
 import { type ClientSettings, clientSettings } from './settings.js';
 
 /** Long enough for the hourly exchange. */
 const PATH_MEMORY_MS = 2 * 60 * 60_000;
-/** Then the key is asked of the next address too, in case the first is frozen. */
-const DOWNLOAD_HEAD_START_MS = 1000;
-
-/** Where `serve({ httpServer })` offers the key, if the options name it by its fingerprint alone. */
-function keyUrlsOf({ addresses, serverKey, fingerprint }: ClientSettings): URL[] {
-  if (fingerprint === undefined || serverKey !== undefined) return [];
-  const urls = addresses.filter(isRelay).map((each) => new URL(each));
-  if (urls.length === 0) {
-    throw invalidArgument(
-      'A fingerprint without a serverKey needs the address of a server with httpServer, ' +
-        'which offers the key. Otherwise get the key with loadServerKey().',
-    );
-  }
-  const name = fingerprint.toLowerCase().replace(/[^\da-f]/g, '');
-  for (const url of urls) {
-    url.protocol = url.protocol.replace('ws', 'http');
-    url.pathname = url.pathname.replace(/\/?$/, `/${name}`);
-  }
-  return urls;
-}
 
 export class SessionSource {
   readonly settings: ClientSettings;
-  isDownloadingKey = false;
   readonly #unusable: McTinyError | undefined;
-  readonly #keyUrls: URL[];
+  readonly #offered: OfferedKeys | undefined;
   readonly #closing = new AbortController();
-  #serverKey: Promise<LoadedKey> | undefined;
+  #serverKeys: TrustedKeys | undefined;
+  /** Whether the last exchange got no reply, as when the server has none of those keys. */
+  #wentUnanswered = false;
   #saved: Bytes | undefined;
   #path: { remembered?: RememberedPath; until: number } = { until: 0 };
 
@@ -57,18 +37,33 @@ export class SessionSource {
       this.#unusable = error;
       this.settings = clientSettings('ws://page.invalid', options);
     }
-    this.#keyUrls = keyUrlsOf(this.settings);
+    const { addresses, serverKey, fingerprint } = this.settings;
+    if (fingerprint && serverKey === undefined)
+      this.#offered = new OfferedKeys(
+        platform.keyStore,
+        addresses,
+        fingerprint,
+        this.#closing.signal,
+      );
     this.#saved = this.settings.resume && copyOf(this.settings.resume);
     this.settings.resume = undefined;
+  }
+
+  get isDownloadingKey(): boolean {
+    return this.#offered?.isDownloading ?? false;
   }
 
   /** The session that the client was given, the first time that it is asked for. */
   async resume(): Promise<LiveSession | undefined> {
     if (!this.#saved) return undefined;
-    const { core, serverKey } = await this.#load();
-    return this.#spendSaved((saved) =>
-      resume(this.platform, core, this.settings, saved, fromHex(serverKey.fingerprint)),
-    );
+    const { core, serverKeys } = await this.#load();
+    return this.#spendSaved((saved) => {
+      for (const { fingerprint } of serverKeys) {
+        const session = resume(this.platform, core, this.settings, saved, fingerprint);
+        if (session) return session;
+      }
+      return undefined;
+    });
   }
 
   /** `patienceMs` is how long the server may stay silent. */
@@ -77,7 +72,7 @@ export class SessionSource {
     patienceMs: number,
     onReplies: Reconnection['onReplies'],
   ): Promise<LiveSession> {
-    const { serverKey } = await this.#load();
+    const { serverKeys: serverKey } = await this.#load();
     const path = Date.now() < this.#path.until ? this.#path.remembered : undefined;
     // An attempt that fails may have failed by it.
     this.#path = { until: 0 };
@@ -85,12 +80,15 @@ export class SessionSource {
       this.#path = { remembered, until: Date.now() + PATH_MEMORY_MS };
     };
     const settings = { ...this.settings, serverKey, signal, timeoutMs: patienceMs };
-    return connect(this.platform, settings, { path, onPath, onReplies });
-  }
-
-  async save(session: LiveSession): Promise<Bytes> {
-    const { serverKey } = await this.#load();
-    return session.save(fromHex(serverKey.fingerprint));
+    this.#wentUnanswered = true;
+    return connect(this.platform, settings, {
+      path,
+      onPath,
+      onReplies: (answered) => {
+        this.#wentUnanswered = false;
+        onReplies(answered);
+      },
+    });
   }
 
   close(): void {
@@ -108,36 +106,14 @@ export class SessionSource {
     }
   }
 
-  async #load(): Promise<{ core: Core; serverKey: LoadedKey }> {
+  async #load(): Promise<{ core: Core; serverKeys: TrustedKeys }> {
     if (this.#unusable) throw this.#unusable;
     if (!this.#saved) this.platform.expectExchange?.();
     const core = await this.platform.loadCore(this.settings.engine);
-    this.#serverKey ??= this.#readKey(core).catch((error: unknown) => {
-      this.#serverKey = undefined;
-      throw error;
-    });
-    return { core, serverKey: await this.#serverKey };
-  }
-
-  async #readKey(core: Core): Promise<LoadedKey> {
-    if (this.#keyUrls.length === 0) return serverKeyArgument(core, this.settings);
-    const { fingerprint } = this.settings;
-    const download = async (url: URL, signal: AbortSignal) => ({
-      serverKey: await loadKey(core, this.platform.keyStore, url, { fingerprint, signal }),
-      close: () => undefined,
-    });
-    this.isDownloadingKey = true;
-    try {
-      const { signal } = this.#closing;
-      const { serverKey } = await firstToOpen(
-        this.#keyUrls,
-        download,
-        DOWNLOAD_HEAD_START_MS,
-        signal,
-      );
-      return serverKeyArgument(core, { ...this.settings, serverKey });
-    } finally {
-      this.isDownloadingKey = false;
+    if (this.#offered) {
+      const serverKey = await this.#offered.load(core, this.#wentUnanswered);
+      return { core, serverKeys: serverKeysArgument(core, { ...this.settings, serverKey }) };
     }
+    return { core, serverKeys: (this.#serverKeys ??= serverKeysArgument(core, this.settings)) };
   }
 }

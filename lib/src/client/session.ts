@@ -5,7 +5,7 @@ import type { Core } from '../engine/core.js';
 import type { DueQueries, Query } from '../engine/handshake.js';
 import type { SessionState } from '../engine/session.js';
 import type { Opening } from '../engine/stream.js';
-import { type Bytes, bytesArgument, wipe } from '../shared/bytes.js';
+import { type Bytes, bytesArgument, fromHex, wipe } from '../shared/bytes.js';
 import {
   abortError,
   mayHaveRunError,
@@ -63,6 +63,7 @@ export class LiveSession implements Machine, OpeningSource {
     { routes, streams }: Network,
     readonly silence: Silence,
     readonly stats: Stats,
+    readonly serverFingerprint: string,
   ) {
     if (state.isReplayable) this.replayable = true;
     this.streamRoute = { ...streams, core, source: this };
@@ -113,9 +114,9 @@ export class LiveSession implements Machine, OpeningSource {
     });
   }
 
-  save(serverFingerprint: Bytes): Bytes {
+  save(): Bytes {
     this.#checkOpen();
-    return this.state.save(serverFingerprint, this.silence.dates);
+    return this.state.save(fromHex(this.serverFingerprint), this.silence.dates);
   }
 
   createOpening(): Opening {

@@ -27,7 +27,7 @@ import { parseAddress } from '../transport/address.js';
 import type { WebTransportClass } from '../transport/relay-connection.js';
 import { nameOf } from '../transport/route.js';
 import { secretClientKey } from './client-key.js';
-import { fingerprintText } from './server-key.js';
+import { fingerprintText, oneOrSeveral } from './server-key.js';
 import type {
   ClientOptions,
   ConnectOptions,
@@ -61,7 +61,7 @@ const mode = choice(MODES, 'hybrid');
 
 const CONNECT_OPTIONS = {
   serverKey: checkedLater,
-  fingerprint: neverBlank(fingerprintText),
+  fingerprint: neverBlank((value, name) => oneOrSeveral(value, name).map(fingerprintText)),
   clientKey: neverBlank(secretClientKey),
   mode,
   engine: engineName,

@@ -24,8 +24,9 @@ export class Silence {
   everHeard = false;
   /** Called just after `silent` has changed. */
   onChange = (): void => undefined;
+  /** The one that the server answered. */
+  hello: Uint8Array | undefined;
   #heardAt = performance.now();
-  #hello: Uint8Array | undefined;
   #helloReplyLength: number | undefined;
   #probe: Query | undefined;
   /** Since the last real reply: how many probes went, and how many had when one was last answered. */
@@ -83,10 +84,6 @@ export class Silence {
     this.#set(true);
   }
 
-  keepHello(datagram: Uint8Array): void {
-    this.#hello = datagram.slice();
-  }
-
   /** The first is the hello's reply, and no other is as long. */
   accepted(reply: Uint8Array): void {
     this.#helloReplyLength ??= reply.length;
@@ -99,8 +96,8 @@ export class Silence {
   }
 
   probeBeside({ routes }: Query): void {
-    if (!this.#hello || this.#helloReplyLength === undefined) return;
-    this.#probe = { datagram: this.#hello.slice(), routes, renewPorts: false };
+    if (!this.hello || this.#helloReplyLength === undefined) return;
+    this.#probe = { datagram: this.hello.slice(), routes, renewPorts: false };
     this.#probes++;
   }
 

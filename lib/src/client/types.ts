@@ -53,10 +53,10 @@ export interface KeyPool extends Disposable {
 }
 
 export interface ConnectOptions {
-  /** A loaded key, or its bytes. */
-  serverKey: ServerKey | Uint8Array;
-  /** If given, `serverKey` must have this fingerprint. */
-  fingerprint?: string;
+  /** A loaded key, or its bytes. With a list, the first that the server has is used. */
+  serverKey: ServerKey | Uint8Array | readonly (ServerKey | Uint8Array)[];
+  /** If given, each `serverKey` must have this fingerprint, or one of these. */
+  fingerprint?: string | readonly string[];
   /** Proves who the client is, to that server alone. It needs hybrid mode. */
   clientKey?: ClientKey;
   /** Default `'hybrid'`. It is never negotiated and never falls back. */
@@ -138,6 +138,8 @@ export interface Session extends Disposable {
   /** Lets any replica recover the key for a few minutes. Public: it proves nothing by itself. */
   readonly ticket: Uint8Array;
   readonly mode: Mode;
+  /** Of the key that the server proved, which matters when `serverKey` is a list. */
+  readonly serverFingerprint: string;
   readonly stats: Readonly<Stats>;
   readonly exportKey: ExportKey;
   /** Shows the server's `openedTicket.verify` that whoever presents `ticket` holds this session. */
@@ -162,7 +164,7 @@ export interface ClientOptions extends Omit<ConnectOptions, 'serverKey'> {
   /** Required, unless there is a `fingerprint`. */
   serverKey?: ConnectOptions['serverKey'];
   /** Checks `serverKey`. Without one, the key is downloaded from a server with `httpServer`. */
-  fingerprint?: string;
+  fingerprint?: string | readonly string[];
   /** How many calls of `fetch` may be under way at once. Others wait. Default 32. */
   maxFetchStreams?: number;
   /** Other hosts that `fetch` may name, such as `'api.example.org'`. Their requests go to this server too. */

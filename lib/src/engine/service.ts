@@ -31,6 +31,8 @@ export interface ServiceStats {
   stateDirectoryOk: boolean;
   answered: Record<string, number>;
   dropped: Record<string, number>;
+  /** By fingerprint. */
+  identityUse: Record<string, { hellos: number; exchanges: number }>;
 }
 
 /** An authenticated request. Its holder wipes the bytes; an answer wipes `state`. */
@@ -97,7 +99,13 @@ export class Service {
   static describe(core: Core, figures: Uint8Array): ServiceStats {
     const text = core.buffer('text');
     core.call('describe_figures', text, figures);
-    return JSON.parse(textIn(text)) as ServiceStats;
+    const stats = { ...JSON.parse(textIn(text)), identityUse: {} } as ServiceStats;
+    const fingerprint = core.buffer('key');
+    for (let at = 0; at < stats.identities; at++) {
+      const [hellos, exchanges] = core.call('identity_use', fingerprint, figures, at);
+      stats.identityUse[toHex(fingerprint)] = { hellos, exchanges };
+    }
+    return stats;
   }
 
   /** Why it has ended, or will not start. */

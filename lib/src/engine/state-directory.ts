@@ -29,6 +29,14 @@ export class StateDirectory {
     }));
   }
 
+  currentIdentity(): Job<{ fingerprint: string; publicKeyPath: string }> {
+    const fingerprint = this.core.buffer('key');
+    return this.#job('current_identity', [fingerprint], (publicKeyPath) => ({
+      fingerprint: toHex(fingerprint),
+      publicKeyPath,
+    }));
+  }
+
   retireIdentity(fingerprint: Uint8Array): Job<void> {
     return this.#job('retire_identity', [fingerprint], () => undefined);
   }

@@ -87,7 +87,7 @@ const keyFiles: KeyStore = {
       const { code = '' } = cause as NodeJS.ErrnoException;
       const hint =
         code === 'EISDIR' && kind === 'server key'
-          ? " Expected the 1 MB file in a server's public/ folder."
+          ? ' Expected the 1 MB key that `mctiny public-key` prints.'
           : '';
       const reason = CAUSES[code] ?? messageOf(cause);
       throw new McTinyError(

@@ -13,6 +13,7 @@ export { redisCookieKeys } from './keys/redis-sharing.js';
 export {
   addIdentity,
   createIdentity,
+  currentIdentity,
   exportIdentity,
   retireIdentity,
   rotateCookieKeys,

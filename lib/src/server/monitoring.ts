@@ -6,7 +6,7 @@ import type { KeyWatch } from './keys/key-watch.js';
 import type { Loop } from './loop.js';
 import type { RequestRunner } from './request-runner.js';
 import type { StreamListener } from './stream-listener.js';
-import type { Server, ServerStats } from './types.js';
+import type { IdentityUse, Server, ServerStats } from './types.js';
 
 interface Parts {
   core: Core;
@@ -30,11 +30,15 @@ function illness(parts: Parts): string | undefined {
 function statsOf(parts: Parts): ServerStats {
   const { core, loop, keys, authoriser, requests, streams } = parts;
   const { answered, dropped, identities, cookieKeyAgeMs, ...status } = loop.stats();
+  const identityUse: ServerStats['identityUse'] = status.identityUse;
+  for (const [fingerprint, use] of Object.entries(identityUse))
+    if (streams?.acceptor) use.streams = streams.acceptor.streamsUnder(fingerprint);
   return {
     answered,
     dropped,
     healthy: illness(parts) === undefined,
     identities,
+    identityUse,
     cookieKeyAgeMs,
     cookieKeySlot: status.cookieKeyMinute % core.sizes.ringSlots,
     ...(keys.stateDir === undefined
@@ -70,6 +74,10 @@ function metricsText(stats: ServerStats): string {
   const { keyStore, requests, streams } = stats;
   const { table } = requests;
   const ageSeconds = Math.floor(stats.cookieKeyAgeMs / 1000);
+  const byIdentity = (figure: keyof IdentityUse): string[] =>
+    Object.entries(stats.identityUse).flatMap(([fingerprint, use]) =>
+      sample(use[figure]).map((value) => `{fingerprint="${fingerprint}"}${value}`),
+    );
   return [
     counters('answered', 'Queries answered.', 'phase', stats.answered),
     counters('dropped', 'Datagrams that got no reply.', 'reason', stats.dropped),
@@ -85,6 +93,14 @@ function metricsText(stats: ServerStats): string {
     gauge('cookie_key_age_seconds', 'Age of the latest cookie key.', ageSeconds),
     gauge('cookie_key_slot', 'Slot of the latest cookie key.', stats.cookieKeySlot),
     gauge('identities', 'Identities being served.', stats.identities),
+    family('mctiny_identity_hellos_total', 'counter', 'Exchanges begun.', byIdentity('hellos')),
+    family(
+      'mctiny_identity_exchanges_total',
+      'counter',
+      'Hybrid exchanges finished.',
+      byIdentity('exchanges'),
+    ),
+    family('mctiny_identity_streams', 'gauge', 'Open streams.', byIdentity('streams')),
     gauge(
       'state_directory_ok',
       'Whether the state directory could last be read and written.',

@@ -219,6 +219,16 @@ export interface RequestStats {
   table?: { size: number; limit: number; duplicates: Record<string, number> };
 }
 
+/** How much clients still rely on one identity. The counts start when the server loads it. */
+export interface IdentityUse {
+  /** Exchanges begun. A client that trusts several keys may greet more than one. */
+  hellos: number;
+  /** Exchanges finished, in hybrid mode. */
+  exchanges: number;
+  /** With `onStream`: the open streams that retiring it would end. */
+  streams?: number;
+}
+
 export interface ServerStats {
   /** Queries, by the phase of mctiny-server's metric. */
   answered: Record<string, number>;
@@ -228,6 +238,8 @@ export interface ServerStats {
   /** What the health check says. */
   healthy: boolean;
   identities: number;
+  /** By fingerprint. */
+  identityUse: Record<string, IdentityUse>;
   cookieKeyAgeMs: number;
   cookieKeySlot: number;
   /** With `stateDir`. */

@@ -118,6 +118,14 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
     stopTicking(this);
   }
 
+  /** Those that retiring this identity would end. A stream in McEliece mode could be any one's. */
+  streamsUnder(serverFingerprint: string): number {
+    let count = 0;
+    for (const { peer } of this.#open)
+      if ((peer.fingerprint ?? serverFingerprint) === serverFingerprint) count++;
+    return count;
+  }
+
   /** Aborts the streams of every session that `isOver` picks, by its server's fingerprint. */
   endSessions(isOver: (serverFingerprint: string | undefined) => boolean): void {
     for (const peer of this.#admitting.keys()) {

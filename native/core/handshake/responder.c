@@ -60,7 +60,7 @@ const struct mctiny_identity *mct_find_identity(const struct turn *turn, const u
 {
     for (size_t i = 0; i < turn->identity_count; i++) {
         if (mct_equal(turn->identities[i].id, id, length)) {
-            return &turn->identities[i];
+            return turn->response->identity = &turn->identities[i];
         }
     }
     return NULL;
@@ -357,6 +357,7 @@ enum mctiny_outcome mctiny_respond(struct mctiny_response *response,
 {
     struct step step;
     response->length = 0;
+    response->identity = NULL;
     if (!mct_read_step(&step, datagram, length, QUERY)) {
         return MCTINY_DROPPED_MALFORMED;
     }

@@ -57,7 +57,7 @@ struct turn {
 _Static_assert(MCTINY_MAX_DATAGRAM_BYTES - QUERY_OVERHEAD <= MLKEM_PUBLIC_KEY_BYTES,
                "any query fits");
 
-/* Finds the identity whose id begins with `length` given bytes. */
+/* Finds the identity whose id begins with `length` given bytes, and notes it in the response. */
 const struct mctiny_identity *mct_find_identity(const struct turn *turn, const uint8_t *id,
                                                 size_t length);
 

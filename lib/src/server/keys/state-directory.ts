@@ -65,6 +65,13 @@ export async function addIdentity(stateDir: string, options?: EngineOption): Pro
   );
 }
 
+/** The identity that new clients should be given: the only one, or else the one added last. */
+export async function currentIdentity(stateDir: string, options?: EngineOption): Promise<Identity> {
+  return inDirectory(stateDir, readOptions(ENGINE_OPTION, options), (directory) =>
+    directory.currentIdentity(),
+  );
+}
+
 /** Erases an identity, unless it is the only one. Running servers drop it within a second. */
 export async function retireIdentity(
   stateDir: string,
