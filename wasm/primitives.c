@@ -1,9 +1,7 @@
-/* crypto/primitives.h on libsodium.js. lib/src/engine/wasm.ts is the other end. */
+/* What crypto/primitives.h takes from libsodium.js. lib/src/engine/wasm.ts is the other end. */
 #include "crypto/primitives.h"
 
 #include "host.h"
-
-#include <string.h>
 
 /*
  * libsodium.js has a heap of its own, so each argument is copied there first. These three return
@@ -21,14 +19,6 @@ IMPORT(sodium, _crypto_xof_shake256_update)
 int shake256_update(uint32_t state, uint32_t in, uint32_t in_length, uint32_t zero);
 IMPORT(sodium, _crypto_xof_shake256_squeeze)
 int shake256_squeeze(uint32_t state, uint32_t out, size_t length);
-IMPORT(sodium, _crypto_secretbox_easy)
-int secretbox(uint32_t box, uint32_t message, uint32_t length, uint32_t zero, uint32_t nonce,
-              uint32_t key);
-IMPORT(sodium, _crypto_secretbox_open_easy)
-int secretbox_open(uint32_t message, uint32_t box, uint32_t length, uint32_t zero, uint32_t nonce,
-                   uint32_t key);
-IMPORT(sodium, _randombytes_buf_deterministic)
-void stream(uint32_t out, size_t length, uint32_t key);
 IMPORT(sodium, _crypto_scalarmult_base) int scalarmult_base(uint32_t share, uint32_t secret_key);
 IMPORT(sodium, _crypto_scalarmult)
 int scalarmult(uint32_t shared, uint32_t secret_key, uint32_t share);
@@ -44,23 +34,11 @@ IMPORT(sodium, _crypto_kem_xwing_enc_deterministic)
 int xwing_enc(uint32_t ciphertext, uint32_t shared, uint32_t public_key, uint32_t coins);
 IMPORT(sodium, _crypto_kem_xwing_dec)
 int xwing_dec(uint32_t shared, uint32_t ciphertext, uint32_t secret_key);
-IMPORT(sodium, _crypto_secretstream_xchacha20poly1305_init_pull)
-int secretstream_init(uint32_t state, uint32_t header, uint32_t key);
-IMPORT(sodium, _crypto_secretstream_xchacha20poly1305_push)
-int secretstream_push(uint32_t state, uint32_t ciphertext, uint32_t null, uint32_t message,
-                      uint32_t length, uint32_t zero, uint32_t associated,
-                      uint32_t associated_length, uint32_t associated_zero, uint32_t tag);
-IMPORT(sodium, _crypto_secretstream_xchacha20poly1305_pull)
-int secretstream_pull(uint32_t state, uint32_t message, uint32_t null, uint32_t tag,
-                      uint32_t ciphertext, uint32_t length, uint32_t zero, uint32_t associated,
-                      uint32_t associated_length, uint32_t associated_zero);
 
 /* The upper half of a 64-bit length, which libsodium.js takes as a separate argument. */
 enum { HIGH_WORD = 0 };
 /* The size of crypto_xof_shake256_state. */
 enum { SHAKE256_STATE_BYTES = 256 };
-/* A null pointer, for an output that is not wanted. */
-enum { UNWANTED = 0 };
 
 static bool succeeded(int result)
 {
@@ -101,49 +79,6 @@ void mct_hash_with_prefix(uint8_t whole_hash[HASH_BYTES], uint8_t prefix_hash[HA
                               length - prefix_length, HIGH_WORD));
     succeeded(
         shake256_squeeze(input(state, sizeof state), output(whole_hash, HASH_BYTES), HASH_BYTES));
-}
-
-void mct_seal(uint8_t *box, const uint8_t *message, size_t message_length,
-              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES])
-{
-    succeeded(secretbox(output(box, AUTHENTICATOR_BYTES + message_length),
-                        input(message, message_length), message_length, HIGH_WORD,
-                        input(nonce, NONCE_BYTES), input(key, KEY_BYTES)));
-}
-
-bool mct_open(uint8_t *message, const uint8_t *box, size_t message_length,
-              const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES])
-{
-    size_t box_length = AUTHENTICATOR_BYTES + message_length;
-    return succeeded(secretbox_open(output(message, message_length), input(box, box_length),
-                                    box_length, HIGH_WORD, input(nonce, NONCE_BYTES),
-                                    input(key, KEY_BYTES)));
-}
-
-/* libsodium.js offers only whole boxes, so there is nothing to prepare. */
-void mct_prepare_box_key(struct box_key *prepared, const uint8_t nonce_start[16],
-                         const uint8_t key[KEY_BYTES])
-{
-    (void)nonce_start;
-    memcpy(prepared->bytes, key, KEY_BYTES);
-}
-
-void mct_seal_prepared(uint8_t *box, const uint8_t *message, size_t message_length,
-                       const uint8_t nonce[NONCE_BYTES], const struct box_key *key)
-{
-    mct_seal(box, message, message_length, nonce, key->bytes);
-}
-
-bool mct_open_prepared(uint8_t *message, const uint8_t *box, size_t message_length,
-                       const uint8_t nonce[NONCE_BYTES], const struct box_key *key)
-{
-    return mct_open(message, box, message_length, nonce, key->bytes);
-}
-
-void mct_keystream(uint8_t *out, size_t length, const uint8_t key[KEY_BYTES])
-{
-    stream(output(out, length), length, input(key, KEY_BYTES));
-    done(true);
 }
 
 void mct_x25519_share(uint8_t share[X25519_BYTES], const uint8_t secret_key[X25519_BYTES])
@@ -206,30 +141,4 @@ bool mct_xwing_decapsulate(uint8_t shared[KEY_BYTES],
 {
     return succeeded(xwing_dec(output(shared, KEY_BYTES), input(ciphertext, XWING_CIPHERTEXT_BYTES),
                                input(secret_key, XWING_SECRET_KEY_BYTES)));
-}
-
-void mct_secretstream_start(struct secretstream *stream, const uint8_t key[KEY_BYTES])
-{
-    const uint8_t header[SECRETSTREAM_HEADER_BYTES] = {0};
-    succeeded(secretstream_init(output(stream, sizeof *stream), input(header, sizeof header),
-                                input(key, KEY_BYTES)));
-}
-
-void mct_secretstream_push(uint8_t *ciphertext, struct secretstream *stream, const uint8_t *message,
-                           size_t message_length, uint8_t tag, struct span associated)
-{
-    succeeded(secretstream_push(
-        update(stream, sizeof *stream), output(ciphertext, SECRETSTREAM_OVERHEAD + message_length),
-        UNWANTED, input(message, message_length), message_length, HIGH_WORD,
-        input(associated.bytes, associated.length), associated.length, HIGH_WORD, tag));
-}
-
-bool mct_secretstream_pull(uint8_t *message, uint8_t *tag, struct secretstream *stream,
-                           const uint8_t *ciphertext, size_t message_length, struct span associated)
-{
-    size_t length = SECRETSTREAM_OVERHEAD + message_length;
-    return succeeded(secretstream_pull(
-        update(stream, sizeof *stream), output(message, message_length), UNWANTED,
-        output(tag, sizeof *tag), input(ciphertext, length), length, HIGH_WORD,
-        input(associated.bytes, associated.length), associated.length, HIGH_WORD));
 }

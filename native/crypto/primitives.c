@@ -91,34 +91,3 @@ bool mct_xwing_decapsulate(uint8_t shared[KEY_BYTES],
 {
     return crypto_kem_xwing_dec(shared, ciphertext, secret_key) == 0;
 }
-
-_Static_assert(sizeof(struct secretstream) == sizeof(crypto_secretstream_xchacha20poly1305_state),
-               "both are plain bytes");
-
-void mct_secretstream_start(struct secretstream *stream, const uint8_t key[KEY_BYTES])
-{
-    /* The sender's own initialiser differs only in drawing the header from the system. */
-    const uint8_t header[SECRETSTREAM_HEADER_BYTES] = {0};
-    crypto_secretstream_xchacha20poly1305_init_pull((void *)stream, header, key);
-}
-
-void mct_secretstream_push(uint8_t *ciphertext, struct secretstream *stream, const uint8_t *message,
-                           size_t message_length, uint8_t tag, struct span associated)
-{
-    crypto_secretstream_xchacha20poly1305_push((void *)stream, ciphertext, NULL, message,
-                                               message_length, associated.bytes, associated.length,
-                                               tag);
-    /* A ciphertext is made to be seen. */
-    DECLASSIFY(ciphertext, SECRETSTREAM_OVERHEAD + message_length);
-}
-
-bool mct_secretstream_pull(uint8_t *message, uint8_t *tag, struct secretstream *stream,
-                           const uint8_t *ciphertext, size_t message_length, struct span associated)
-{
-    int result = crypto_secretstream_xchacha20poly1305_pull(
-        (void *)stream, message, NULL, tag, ciphertext, SECRETSTREAM_OVERHEAD + message_length,
-        associated.bytes, associated.length);
-    /* The receiver acts on it, and a record's size and time all but show it. */
-    DECLASSIFY(tag, sizeof *tag);
-    return result == 0;
-}

@@ -1,6 +1,6 @@
 /*
- * Everything that the core takes from libsodium. primitives.c and boxes.c bind it to the C library,
- * and wasm/primitives.c to libsodium.js.
+ * The core's cryptography, apart from McEliece. boxes.c and secretstream.c build theirs from
+ * ciphers.h. primitives.c takes the rest from libsodium, and wasm/primitives.c from libsodium.js.
  */
 #ifndef MCT_PRIMITIVES_H
 #define MCT_PRIMITIVES_H
@@ -25,6 +25,7 @@ enum {
     XWING_CIPHERTEXT_BYTES = MLKEM_CIPHERTEXT_BYTES + X25519_BYTES,
     SECRETSTREAM_HEADER_BYTES = 24,
     SECRETSTREAM_OVERHEAD = 1 + AUTHENTICATOR_BYTES,
+    SECRETSTREAM_TAG_REKEY = 2, /* in a tag, this bit replaces the key at both ends */
 };
 
 struct span {
@@ -62,7 +63,7 @@ void mct_seal(uint8_t *box, const uint8_t *message, size_t message_length,
 MCTINY_MUST_CHECK bool mct_open(uint8_t *message, const uint8_t *box, size_t message_length,
                                 const uint8_t nonce[NONCE_BYTES], const uint8_t key[KEY_BYTES]);
 
-/* A key for boxes whose nonces share their first 16 bytes: natively, XSalsa20's subkey. Secret. */
+/* A key for boxes whose nonces share their first 16 bytes: XSalsa20's subkey. Secret. */
 struct box_key {
     uint8_t bytes[KEY_BYTES];
 };
@@ -75,7 +76,8 @@ MCTINY_MUST_CHECK bool mct_open_prepared(uint8_t *message, const uint8_t *box,
                                          size_t message_length, const uint8_t nonce[NONCE_BYTES],
                                          const struct box_key *key);
 
-/* Up to MAX_KEYSTREAM_BYTES of ChaCha20 (RFC 8439) with the nonce "LibsodiumDRG", from block 0. */
+/* Up to MAX_KEYSTREAM_BYTES of ChaCha20 (RFC 8439) with the nonce "LibsodiumDRG", from block 0.
+ * `key` lies outside `out`. */
 void mct_keystream(uint8_t *out, size_t length, const uint8_t key[KEY_BYTES]);
 
 void mct_x25519_share(uint8_t share[X25519_BYTES], const uint8_t secret_key[X25519_BYTES]);
@@ -112,7 +114,8 @@ MCTINY_MUST_CHECK bool mct_xwing_decapsulate(uint8_t shared[KEY_BYTES],
 
 /* One end of a secretstream_xchacha20poly1305. */
 struct secretstream {
-    uint8_t state[52];
+    uint8_t key[KEY_BYTES];
+    uint8_t nonce[12]; /* a counter of four bytes, then the sum of the authenticators so far */
 };
 
 /* Starts either end, with a header of zeros: `key` must serve this one stream only. */

@@ -59,11 +59,13 @@ __attribute__((noinline)) void mct_wipe_shallow_stack(void)
 
 bool mct_equal(const uint8_t *a, const uint8_t *b, size_t length)
 {
-    volatile uint8_t difference = 0;
+    uint32_t difference = 0;
     for (size_t i = 0; i < length; i++) {
         difference |= a[i] ^ b[i];
+        /* The compiler cannot see the value, so it cannot stop early. */
+        __asm__("" : "+r"(difference));
     }
-    uint32_t equal = ((uint32_t)difference - 1) >> 31;
+    uint32_t equal = (difference - 1) >> 31;
     /* Every caller reveals the result by accepting or refusing. */
     DECLASSIFY(&equal, sizeof equal);
     return equal != 0;

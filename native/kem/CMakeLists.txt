@@ -33,11 +33,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   add_kernel(neon)
 elseif(MCTINY_X86_64)
   add_kernel(ssse3 -mssse3)
-  add_kernel(avx2 -mavx2)
-  if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    # GCC spills 32-byte vectors as if Windows aligned the stack for them (its bug 54412).
-    target_compile_options(kernel-avx2 PRIVATE -Wa,-muse-unaligned-vector-move)
-  endif()
+  add_kernel(avx2 ${avx2_options})
 
   # PQClean's assembly is written for ELF and the System V calling convention.
   if(NOT WIN32 AND NOT APPLE)

@@ -6,7 +6,6 @@ endif()
 add_executable(constant-time exchange.c handover.c links.c streams.c)
 target_link_libraries(constant-time PRIVATE mctiny mctiny_server)
 foreach(function sodium_runtime_has_avx2 sodium_runtime_has_ssse3
-        crypto_onetimeauth_poly1305_verify crypto_xof_shake128_squeeze
-        crypto_scalarmult_curve25519 crypto_stream_chacha20_ietf_xor_ic sodium_memcmp)
+        crypto_xof_shake128_squeeze crypto_scalarmult_curve25519)
   target_link_options(constant-time PRIVATE LINKER:--wrap=${function})
 endforeach()

@@ -1,5 +1,5 @@
 /*
- * Calls that the linker diverts here. Five values inside libsodium, which we do not patch, are
+ * Calls that the linker diverts here. Two values inside libsodium, which we do not patch, are
  * declassified; nothing is suppressed.
  */
 #include "links.h"
@@ -30,15 +30,6 @@ WRAP(int, sodium_runtime_has_ssse3, void)
     return strcmp(best_kernel, "plain") != 0 && real_sodium_runtime_has_ssse3();
 }
 
-WRAP(int, crypto_onetimeauth_poly1305_verify, const uint8_t *authenticator, const uint8_t *bytes,
-     unsigned long long length, const uint8_t *key)
-{
-    int result = real_crypto_onetimeauth_poly1305_verify(authenticator, bytes, length, key);
-    /* Whether a box is authentic shows in whether it is answered. */
-    DECLASSIFY(&result, sizeof result);
-    return result;
-}
-
 WRAP(int, crypto_xof_shake128_squeeze, void *state, uint8_t *out, size_t length)
 {
     int result = real_crypto_xof_shake128_squeeze(state, out, length);
@@ -53,27 +44,5 @@ WRAP(int, crypto_scalarmult_curve25519, uint8_t *shared, const uint8_t *secret,
     int result = real_crypto_scalarmult_curve25519(shared, secret, share);
     /* X-Wing asks whether the share has small order, which depends on the share alone. */
     DECLASSIFY(&result, sizeof result);
-    return result;
-}
-
-WRAP(int, crypto_stream_chacha20_ietf_xor_ic, uint8_t *out, const uint8_t *in,
-     unsigned long long length, const uint8_t *nonce, uint32_t block, const uint8_t *key)
-{
-    int result = real_crypto_stream_chacha20_ietf_xor_ic(out, in, length, nonce, block, key);
-    /* Block 1 of a secretstream message begins with its tag: data or control, and whether to rekey.
-     */
-    if (block == 1) {
-        DECLASSIFY(out, 1);
-    }
-    return result;
-}
-
-WRAP(int, sodium_memcmp, const void *a, const void *b, size_t length)
-{
-    int result = real_sodium_memcmp(a, b, length);
-    /* Whether a record is authentic. ML-KEM's longer comparison must stay secret. */
-    if (length == 16) {
-        DECLASSIFY(&result, sizeof result);
-    }
     return result;
 }

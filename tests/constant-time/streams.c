@@ -22,7 +22,7 @@ static void open_stream(struct mctiny_session *session, const struct ticket_keys
     length = mct_create_acceptance(&acceptance, &server, &offer, STREAM_OK, 0);
     CHECK(mct_consume_acceptance(&client, &renewal, &opening, &acceptance, length, 0) == STREAM_OK);
     mct_renew_after_opening(session, &renewal);
-    leak("a stream's key", client.out.cipher.state);
+    leak("a stream's key", client.out.cipher.key);
 }
 
 /* With `damage`, the record is refused. */

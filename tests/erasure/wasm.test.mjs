@@ -32,9 +32,10 @@ test('secrets pass through both heaps, and stay in neither', async (t) => {
     keySeed: seedFrom('one-time key'),
   };
 
-  function assertPassesThroughBoth(names, action) {
+  function assertPassesThroughBoth(names, action, coreOnly = []) {
     // A prefix is enough to see them pass, and far quicker to look for.
     const missing = new Set(heaps().flatMap((_, heap) => names.map((name) => ({ heap, name }))));
+    for (const name of coreOnly) missing.add({ heap: 0, name });
     onDone = () => {
       for (const wanted of missing) {
         if (heaps()[wanted.heap].bytes.includes(secrets[wanted.name].subarray(0, 16)))
@@ -56,6 +57,6 @@ test('secrets pass through both heaps, and stay in neither', async (t) => {
     oneTimeKeyFrom(world.core, secrets.keySeed),
   );
   assertFreeOf(heaps(), secrets);
-  assertPassesThroughBoth(['S', 'E', 'key'], () => world.respond(trace.queries.at(-1).packet));
+  assertPassesThroughBoth(['S', 'key'], () => world.respond(trace.queries.at(-1).packet), ['E']);
   assertFreeOf(heaps(), secrets);
 });

@@ -14,8 +14,7 @@ enum {
     REKEY_EVERY_US = 60 * 1000 * 1000,
 };
 
-/* The second is secretstream's own: the library replaces the key at both ends. */
-enum { TAG_CONTROL = 1, TAG_REKEY = 2 };
+enum { TAG_CONTROL = 1 };
 
 static uint64_t cost_of(size_t data_length)
 {
@@ -70,7 +69,7 @@ static size_t seal_record(uint8_t *frame, struct stream *stream, const void *pla
 {
     if (now - stream->rekeyed_at >= REKEY_EVERY_US) {
         stream->rekeyed_at = now;
-        tag |= TAG_REKEY;
+        tag |= SECRETSTREAM_TAG_REKEY;
     }
     struct frame_header *header = (struct frame_header *)frame;
     stream->out.bytes += mct_write_header(header, FRAME_RECORD, RECORD_OVERHEAD + length);
