@@ -8,6 +8,7 @@ import { parseArgs } from 'node:util';
 import { buildWithTests } from './build.mjs';
 import { buildFuzzers } from './fuzz.mjs';
 import { canUnpackTools, missingTools, provideTools } from './lib/debian.mjs';
+import { pack } from './lib/pack.mjs';
 import { fail, ROOT, say } from './lib/shell.mjs';
 import { filesUnder } from './lib/stamps.mjs';
 import { runFiles } from './lib/test-files.mjs';
@@ -47,6 +48,28 @@ const LIBRARY_AREAS = [
 
 /** These install npm packages. The rest stay on this machine. */
 const INSTALLING_AREAS = ['package', 'tools', ...OPTIONAL_AREAS];
+
+/** These use the package's tarball. */
+const NEEDS_TARBALL = [
+  'browser/bundlers.test.mjs',
+  'package/tarball.test.mjs',
+  'runtimes',
+  'tools',
+];
+
+/** These go first until a run on this machine has timed them, so that none is left to run alone. */
+const SLOW = [
+  'browser',
+  'client/run-once.test.mjs',
+  'fetch/failover.test.mjs',
+  'package/tarball.test.mjs',
+  'redis',
+  'state/directory.test.mjs',
+  'stream/budget.test.mjs',
+  'stream/differential.test.mjs',
+  'tools',
+  'tunnel',
+];
 
 /** These run real programs between hosts of their own. */
 const NEEDS_HOSTS = ['pg-socket', 'roaming', 'wireguard'].map((name) => `tunnel/${name}.test.mjs`);
@@ -163,11 +186,11 @@ function jobsFor(file) {
   const env = INSTALLING_AREAS.some((area) => isIn(file, area))
     ? {}
     : { NODE_EXTRA_CA_CERTS: undefined };
+  const job = { file, env, isSlow: SLOW.some((name) => isIn(file, name)) };
   if (!values.nodes || !LIBRARY_AREAS.some((area) => isIn(file, area)))
-    return [{ file, env, node: process.execPath, label: '' }];
+    return [{ ...job, node: process.execPath, label: '' }];
   return NODE_VERSIONS.map((version) => ({
-    file,
-    env,
+    ...job,
     node: installNode(version),
     label: ` on Node ${version}`,
   }));
@@ -178,6 +201,7 @@ if (runnable.length > 0) {
   installSystemPackages(packagesFor(runnable));
   await buildWithTests();
   if (runnable.some((file) => isIn(file, 'fuzz'))) await buildFuzzers();
+  if (runnable.some((file) => NEEDS_TARBALL.some((name) => isIn(file, name)))) pack();
   const isLong = runnable.some((file) => OPTIONAL_AREAS.some((area) => isIn(file, area)));
   const options = { ...(isLong ? LONG_RUN : USUAL_RUN), verbose: positionals.length > 0 };
   say(`testing on Node ${process.version}`);

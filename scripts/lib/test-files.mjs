@@ -5,16 +5,19 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from '
 import { availableParallelism, cpus } from 'node:os';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CACHE, ROOT, say } from './shell.mjs';
+import { CACHE, ROOT } from './shell.mjs';
 
 /** A short process spends much of its time collecting garbage while its heap grows from 1 MB. */
 const YOUNG_HEAP = '--min-semi-space-size=16';
 const SAMPLE_MS = 200;
 
+/** Of each failed file's report, at the end of the run. */
+const RECAP_LINES = 40;
+
 /** How long each file took last time, in seconds. */
 const TIMES = join(CACHE, 'test-times.json');
 
-/** @typedef {{ file: string, node: string, env: NodeJS.ProcessEnv, label: string }} Job */
+/** @typedef {{ file: string, node: string, env: NodeJS.ProcessEnv, label: string, isSlow: boolean }} Job */
 
 /** @type {Set<import('node:child_process').ChildProcess>} */
 const running = new Set();
@@ -67,6 +70,17 @@ async function runFile({ file, node, env }, limitMs) {
   return { output, fault, failed, passed: count('pass'), skipped: count('skipped') };
 }
 
+/**
+ * The failed assertions, or the last words of a file that crashed or hung.
+ * @param {string} output
+ */
+function recapOf(output) {
+  const lines = output.split('\n').filter((line) => !/^\s*$|^\s+at .*\bnode:[^{]*$/.test(line));
+  const at = lines.findLastIndex((line) => line.includes('✖ failing tests:'));
+  const chosen = at < 0 ? lines.slice(-RECAP_LINES) : lines.slice(at + 1, at + 1 + RECAP_LINES);
+  return chosen.map((line) => `  ${line.slice(0, 500)}`).join('\n');
+}
+
 /** Many files mostly wait for timers. Others only slow each other down once the cores are busy. */
 async function hasRoom() {
   const idleMs = () => cpus().reduce((sum, { times }) => sum + times.idle, 0);
@@ -88,7 +102,9 @@ export async function runFiles(jobs, { mostAtOnce, fileMinutes, totalMinutes, ve
   const times = existsSync(TIMES) ? JSON.parse(readFileSync(TIMES, 'utf8')) : {};
   /** @param {Job} job */
   const nameOf = ({ file }) => relative(ROOT, file);
-  const queue = jobs.toSorted((a, b) => (times[nameOf(b)] ?? 0) - (times[nameOf(a)] ?? 0));
+  /** @param {Job} job */
+  const expectedOf = (job) => times[nameOf(job)] ?? (job.isSlow ? 60 : 10);
+  const queue = jobs.toSorted((a, b) => expectedOf(b) - expectedOf(a));
   const deadline = performance.now() + totalMinutes * 60_000;
   const totals = { passed: 0, failed: 0, skipped: 0 };
   /** @type {string[]} */
@@ -101,7 +117,7 @@ export async function runFiles(jobs, { mostAtOnce, fileMinutes, totalMinutes, ve
     const seconds = (times[nameOf(job)] = Math.round((performance.now() - began) / 100) / 10);
     console.log(`${result.fault ? '✖' : '✔'} ${name}: ${result.passed} passed in ${seconds} s`);
     if (verbose || result.fault || result.skipped > 0) console.log(result.output);
-    if (result.fault) faults.push(`${name} ${result.fault}`);
+    if (result.fault) faults.push(`${name} ${result.fault}:\n${recapOf(result.output)}`);
     totals.passed += result.passed;
     totals.failed += result.failed;
     totals.skipped += result.skipped;
@@ -126,7 +142,8 @@ export async function runFiles(jobs, { mostAtOnce, fileMinutes, totalMinutes, ve
   mkdirSync(CACHE, { recursive: true });
   writeFileSync(`${TIMES}.${process.pid}`, JSON.stringify(times));
   renameSync(`${TIMES}.${process.pid}`, TIMES);
-  faults.forEach(say);
+  // Again, since CI may show only the end.
+  for (const fault of faults) console.log(`\n✖ ${fault}\n`);
   console.log(`${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped`);
   return faults.length === 0;
 }

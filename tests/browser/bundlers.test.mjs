@@ -7,7 +7,8 @@ import { promisify } from 'node:util';
 import * as vite from 'vite';
 import webpack from 'webpack';
 import { startTestServer } from 'mctiny/testing';
-import { output, ROOT, temporaryFolder } from '../support/programs.mjs';
+import { pack } from '../../scripts/lib/pack.mjs';
+import { output, temporaryFolder } from '../support/programs.mjs';
 import {
   assertAgreed,
   BLANK_PAGE,
@@ -22,11 +23,9 @@ let browser, backend;
 
 /** Unpacked without its dependencies, which the browser entry must not need. */
 async function unpackTarball() {
-  const pack = ['pack', '--ignore-scripts', '--json', '--pack-destination', app];
-  const [{ filename }] = JSON.parse(await output('npm', pack, { cwd: ROOT }));
   const folder = join(app, 'node_modules', 'mctiny');
   mkdirSync(folder, { recursive: true });
-  await output('tar', ['-xf', join(app, filename), '-C', folder, '--strip-components=1']);
+  await output('tar', ['-xf', pack().tarball, '-C', folder, '--strip-components=1']);
 }
 
 before(async () => {

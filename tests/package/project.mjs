@@ -15,13 +15,6 @@ export const USER_ENVIRONMENT = Object.fromEntries(
   ),
 );
 
-export async function pack(...flags) {
-  const shelf = temporaryFolder();
-  const args = ['pack', '--json', ...flags, '--pack-destination', shelf];
-  const [{ filename, files }] = JSON.parse(await output('npm', args, { cwd: ROOT }));
-  return { tarball: join(shelf, filename), files };
-}
-
 /** An environment whose PATH holds these programs and no others. */
 export function environmentWith(...programs) {
   const PATH = temporaryFolder();

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { installCondaPackage } from '../../scripts/lib/tools.mjs';
 import { output, ROOT, run, temporaryFolder } from '../support/programs.mjs';
-import { environmentWith } from './project.mjs';
+import { environmentWith, USER_ENVIRONMENT } from './project.mjs';
 
 const ACTIONLINT_VERSION = '1.7';
 
@@ -69,6 +69,28 @@ test('on another system, the test command lists what it leaves out', async () =>
   const { stderr } = await run(process.execPath, args, { cwd: ROOT });
   assert.match(stderr, /left out tests.erasure.client.test.mjs, which needs Linux/);
   assert.doesNotMatch(stderr, /apt-get/);
+});
+
+test('the end of a failed run shows each failure again', async () => {
+  const cwd = temporaryFolder();
+  const sources = {
+    'fails.cjs': `require('node:test')('a sum', () => require('node:assert').equal(1 + 1, 3));`,
+    'crashes.cjs': `throw new Error('no such fixture');`,
+  };
+  for (const [name, source] of Object.entries(sources)) writeFileSync(join(cwd, name), source);
+  const script = `const { runFiles } = await import('./scripts/lib/test-files.mjs');
+    const jobs = process.argv.slice(1).map((file) => ({ file, node: process.execPath, label: '' }));
+    await runFiles(jobs, { mostAtOnce: 2, fileMinutes: 2, totalMinutes: 2 });`;
+  const files = Object.keys(sources).map((name) => join(cwd, name));
+  const options = { cwd: ROOT, env: { ...USER_ENVIRONMENT, XDG_CACHE_HOME: cwd } };
+  const shown = await output(
+    process.execPath,
+    ['--input-type=module', '-e', script, ...files],
+    options,
+  );
+  const end = shown.slice(shown.search(/\.cjs ended with/));
+  assert.match(end, /a sum[^]*2 == 3/);
+  assert.match(end, /Error: no such fixture/);
 });
 
 test('the notices name every module of the relay', () => {

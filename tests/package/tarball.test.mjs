@@ -4,23 +4,17 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { FULL_RELEASES } from '../compatibility/releases.mjs';
+import { pack } from '../../scripts/lib/pack.mjs';
 import { installNode, NODE_VERSIONS } from '../../scripts/lib/tools.mjs';
 import { output, ROOT, run } from '../support/programs.mjs';
-import {
-  checkDemo,
-  checkExchange,
-  checkPrograms,
-  install,
-  pack,
-  withoutPrebuilds,
-} from './project.mjs';
+import { checkDemo, checkExchange, checkPrograms, install, withoutPrebuilds } from './project.mjs';
 
 /** The step that CHANGELOG.md gives. */
 const upgraded = (source) => source.replace('maxDetachedBytes', 'maxBufferedBytes');
 
 const tool = (name) => join(ROOT, 'node_modules/.bin', name);
 
-const { tarball, files: packed } = await pack();
+const { tarball, files: packed } = pack();
 const project = await install(tarball);
 
 test('it installs with no install script', () => {

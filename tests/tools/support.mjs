@@ -1,9 +1,10 @@
 // The packed tarball, and the tools that it is tried with.
 import { cpSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { pack } from '../../scripts/lib/pack.mjs';
 import { CACHE } from '../../scripts/lib/shell.mjs';
 import { installNpmPackages } from '../../scripts/lib/tools.mjs';
-import { install, pack, USER_ENVIRONMENT } from '../package/project.mjs';
+import { install, USER_ENVIRONMENT } from '../package/project.mjs';
 import { ROOT, temporaryFolder } from '../support/programs.mjs';
 
 /** No telemetry, crash reports or update checks. */
@@ -19,7 +20,7 @@ export const env = {
 /** Only a hang should reach it. */
 export const timeout = 900_000;
 
-export const { tarball } = await pack('--ignore-scripts');
+export const { tarball } = pack();
 
 /** A project with the tarball and suites/. It has a temporary folder of its own. */
 export async function installSuites(installer = install) {
