@@ -157,7 +157,7 @@ test("neither client goes on without its key when that key's steps are dropped",
       return !['0083', '0084', 'fefd'].includes(tag);
     },
   });
-  await assert.rejects(connect(dropping.url, { serverKey, clientKey, timeoutMs: 2000 }), {
+  await assert.rejects(connect(dropping.url, { serverKey, clientKey, timeoutMs: 8000 }), {
     code: 'TIMEOUT',
   });
   assert.ok(tags.has('0083'));

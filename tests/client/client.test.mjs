@@ -1,11 +1,18 @@
 import assert from 'node:assert/strict';
+import { createSocket } from 'node:dgram';
 import dns from 'node:dns/promises';
+import { once } from 'node:events';
 import { test } from 'node:test';
 import { connect, createClient, generateClientKey } from 'mctiny';
 import { serve } from 'mctiny/server';
+import { keyPool } from '../support/one-time-key.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { openProxy } from '../support/proxy.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
+import { World } from '../support/virtual.mjs';
 import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text } from './support.mjs';
+
+ignoreStalls();
 
 const echoes = async (client, options) =>
   assert.equal(text(await client.request('a', options)), 'a');
@@ -188,17 +195,33 @@ test('a fingerprint beside a key is checked, before anything is sent', async (t)
 });
 
 test('a later exchange starts faster, but only on the route that it remembers', async (t) => {
-  const { server, open } = await setUp(t);
+  // The core judges a path by its round trips. With the server on this thread, and time that passes
+  // only as the thread turns, those are the same on any machine.
+  const world = await World.create();
+  t.after(ignoreStalls(1));
   const [{ lookup }, port] = [dns, await closedPort()];
   let address = '127.0.0.1';
   t.mock.method(dns, 'lookup', (host, options) =>
     host === 'moving.test' ? Promise.resolve([{ address, family: 4 }]) : lookup(host, options),
   );
-  for (const host of ['127.0.0.1', '127.0.0.2'])
-    t.after((await serve({ stateDir: server.stateDir, host, port })).close);
+  for (const host of ['127.0.0.1', '127.0.0.2']) {
+    const socket = createSocket({ type: 'udp4', recvBufferSize: 4 << 20 });
+    socket.on('message', (query, from) =>
+      socket.send(world.respond(query), from.port, from.address),
+    );
+    await once(socket.bind(port, host), 'listening');
+    t.after(() => socket.close());
+  }
   const events = [];
   const onProgress = (progress) => events.push(...progress.events);
-  const client = open({ onProgress, impairment: { delayMs: 200 } }, `udp://moving.test:${port}`);
+  const options = {
+    serverKey: world.publicFile,
+    keyPool,
+    onProgress,
+    impairment: { delayMs: 200 },
+  };
+  const client = createClient(`udp://moving.test:${port}`, options);
+  t.after(() => client.close());
   async function firstWindow() {
     (await client.session()).close();
     const later = events.splice(0).filter(({ step }) => step > 0);

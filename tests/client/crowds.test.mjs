@@ -4,13 +4,16 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { after, test } from 'node:test';
 import { connect, KeyPool, loadServerKey } from 'mctiny';
+import { serve } from 'mctiny/server';
 import { loadCore } from '../support/internals.mjs';
-import { makeIdentity, output, ROOT, startServer } from '../support/programs.mjs';
+import { makeIdentity, output, ROOT } from '../support/programs.mjs';
 
 const { stateDir, publicKeyPath } = await makeIdentity();
 const serverKey = await loadServerKey(publicKeyPath);
-const server = await startServer(stateDir);
-after(() => server.stop());
+// In this process, so that a pool cannot go on filling while the server stalls.
+const { port, close } = await serve({ stateDir });
+const server = { url: `udp://127.0.0.1:${port}` };
+after(() => close());
 
 test('calls queue behind a silent server, and say so, while another server is reached', async (t) => {
   const silent = createSocket('udp4').bind(0, '127.0.0.1');

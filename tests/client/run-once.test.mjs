@@ -4,11 +4,15 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { rotateCookieKeys, serve } from 'mctiny/server';
+import { freshState } from '../support/harness.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { openProxy } from '../support/proxy.mjs';
-import { makeIdentity } from '../support/programs.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES, seededRandom } from '../support/virtual.mjs';
 import { portOf, setUp, text } from './support.mjs';
+
+ignoreStalls();
 
 const REQUEST_BYTES = 1232;
 /** The last byte of a request from a client without a key. */
@@ -110,7 +114,7 @@ for (const engine of ENGINES) {
     });
 
     test('a full table drops new requests in silence, spares other clients, and empties with its keys', async (t) => {
-      const { stateDir, publicKeyPath } = await makeIdentity();
+      const { stateDir, publicKeyPath } = await freshState();
       const runs = [];
       const onRequest = (payload) => (runs.push(text(payload)), payload);
       const server = await serve({ stateDir, engine, onRequest, maxRememberedRequests: 8 });
@@ -118,24 +122,30 @@ for (const engine of ENGINES) {
       const serverKey = await loadServerKey(publicKeyPath);
       async function open() {
         const clientKey = await generateClientKey();
-        const session = await connect(`udp://127.0.0.1:${server.port}`, { serverKey, clientKey });
+        const session = await connect(`udp://127.0.0.1:${server.port}`, {
+          serverKey,
+          clientKey,
+          keyPool,
+        });
         t.after(() => session.close());
         return session;
       }
       const [greedy, modest] = [await open(), await open()];
       for (const name of 'abcd') await greedy.request(name);
+      greedy.request('e', { timeoutMs: Infinity }).catch(() => {});
+      await until(() => server.stats().requests.refused.SHARE_FULL > 0);
       await assert.rejects(greedy.request('e', { timeoutMs: 500 }), { code: 'TIMEOUT' });
       await modest.request('f');
       assert.equal(runs.join(''), 'abcdf');
       assert.match(server.metrics(), /^mctiny_remembered_requests 5$/m);
-      assert.ok(server.stats().requests.refused.SHARE_FULL > 0);
+      greedy.close();
 
       for (let i = 0; i < 8; i++) await rotateCookieKeys(stateDir);
       await until(() => server.stats().requests.table.size === 0);
     });
 
     test('shared cookie keys need replayable: true, at the start and later', async (t) => {
-      const { stateDir } = await makeIdentity('directory');
+      const { stateDir } = await freshState('directory');
       const warnings = [];
       const options = { stateDir, engine, onRequest: () => '', onError: (e) => warnings.push(e) };
       await assert.rejects(serve(options), { code: 'INVALID_ARGUMENT', message: /replayable/ });

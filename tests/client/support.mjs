@@ -1,5 +1,6 @@
 import { startTestServer } from 'mctiny/testing';
 import { createClient } from 'mctiny';
+import { keyPool } from '../support/one-time-key.mjs';
 
 export const MINUTE = 60_000;
 export const HELLO_BYTES = 810;
@@ -11,7 +12,7 @@ export async function setUp(t, options) {
   const server = await startTestServer({ onRequest: (payload) => payload, ...options });
   t.after(() => server.close());
   const open = (more, address = server.url) => {
-    const client = createClient(address, { serverKey: server.serverKey, ...more });
+    const client = createClient(address, { serverKey: server.serverKey, keyPool, ...more });
     t.after(() => client.close());
     return client;
   };

@@ -2,26 +2,23 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, KeyPool } from 'mctiny';
+import { connect } from 'mctiny';
 import { openLink } from '../peer/link.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { openProxy } from '../support/proxy.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
 import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text } from './support.mjs';
+
+ignoreStalls();
 
 const OTHER_KEYS = { code: 'TIMEOUT', reason: 'OTHER_COOKIE_KEYS', message: /other cookie keys/ };
 const EXPIRED = { code: 'TIMEOUT', reason: 'SESSION_EXPIRED', message: /expired/ };
-
-async function readyPool(t) {
-  const keyPool = new KeyPool({ size: 1 });
-  t.after(() => keyPool.close());
-  await keyPool.ready();
-  return keyPool;
-}
 
 test('a slow link is named, with a deadline that would do', async (t) => {
   const { server } = await setUp(t);
   const link = await openLink(0, portOf(server), { rtt: 1, mbps: 0.384, burst: 16_000, queue: 15 });
   t.after(link.close);
-  const options = { serverKey: server.serverKey, keyPool: await readyPool(t), timeoutMs: 3000 };
+  const options = { serverKey: server.serverKey, keyPool, timeoutMs: 3000 };
   await assert.rejects(connect(`udp://127.0.0.1:${link.port}`, options), (error) => {
     assert.equal(error.reason, 'SLOW_LINK', error.message);
     const advised = Number(/too slow.* timeoutMs of (\d+) would do/.exec(error.message)[1]);
@@ -38,7 +35,7 @@ test('a server with other cookie keys is told from one that has stopped', async 
       let count = 0;
       const admit = (packet) => ++count < 300 || admitLater(packet);
       const { url } = await openProxy(t, portOf(server), { admit });
-      return [url, { serverKey, keyPool: await readyPool(t), timeoutMs: 3000 }];
+      return [url, { serverKey, keyPool, timeoutMs: 3000 }];
     }),
   );
   await Promise.all([

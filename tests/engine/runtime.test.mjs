@@ -4,6 +4,7 @@ import { connect, KeyPool, loadServerKey } from 'mctiny';
 import { openTicket } from 'mctiny/server';
 import { loadCore } from '../support/internals.mjs';
 import { assertNotLogged } from '../support/logs.mjs';
+import { keyPool as reusedKey } from '../support/one-time-key.mjs';
 import { makeIdentity, output, ROOT, startServer } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 
@@ -104,13 +105,11 @@ for (const engine of ENGINES) {
 test('200 exchanges in one WASM instance give right keys and flat memory', async () => {
   const { engine } = await loadCore('wasm');
   const heapBytes = () => engine.heaps().map((heap) => heap.length);
-  // The state machine is what runs in this instance, so the faster engine may supply the keys.
-  const keyPool = new KeyPool({ engine: 'native' });
   await exchange({ engine: 'wasm' });
   const before = heapBytes();
   const keys = new Set();
-  for (let i = 0; i < 200; i++) keys.add(await exchange({ engine: 'wasm', keyPool }));
-  keyPool.close();
+  // The state machine is what runs in this instance. One-time keys are made elsewhere.
+  for (let i = 0; i < 200; i++) keys.add(await exchange({ engine: 'wasm', keyPool: reusedKey }));
   assert.equal(keys.size, 200);
   assert.deepEqual(heapBytes(), before);
 });

@@ -1,8 +1,9 @@
 // Looks for secrets in memory and in files. A "place" is { name, bytes }; secrets are bytes by name.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readUnlessErased } from '../support/state-directory.mjs';
 
 /** Half a key counts as a find: a saved vector register is stored in pieces of this size. */
 const WINDOW = 16;
@@ -65,7 +66,8 @@ export const filesIn = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name))
-    .map((name) => ({ name, bytes: readFileSync(name) }));
+    .map((name) => ({ name, bytes: readUnlessErased(name) }))
+    .filter(({ bytes }) => bytes);
 
 /** Repeats a check until it passes, for what another process does in its own time. */
 export async function eventually(check) {

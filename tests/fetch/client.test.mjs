@@ -9,6 +9,9 @@ import { gzipSync } from 'node:zlib';
 import { createClient } from 'mctiny';
 import { startTestServer } from 'mctiny/testing';
 import { output, ROOT } from '../support/programs.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
+
+ignoreStalls();
 
 let onStream;
 const server = await startTestServer({ onStream: (socket) => onStream(socket) });
@@ -30,7 +33,7 @@ function clientOf(t, accept, options) {
 }
 
 function withHandler(t, handler, options) {
-  const http = createServer(handler);
+  const http = createServer({ keepAliveTimeout: 60_000 }, handler);
   const requests = [];
   http.prependListener('request', ({ method, url }) => requests.push(`${method} ${url}`));
   return { ...clientOf(t, (socket) => http.emit('connection', socket), options), http, requests };
@@ -184,14 +187,13 @@ test('when a kept stream is reset, only GET, HEAD and OPTIONS go again', async (
 });
 
 test('a stream that the server closes, or will close, is not used again', async (t) => {
-  const { fetch, sockets, http } = withHandler(t, (request, response) => {
+  const { fetch, sockets } = withHandler(t, (request, response) => {
     response.writeHead(200, Object.fromEntries(new URLSearchParams(request.url.slice(2)))).end();
   });
   const post = (path) => textOf(fetch(path, { method: 'POST' }));
   await post('/?connection=close');
   await post('/');
   await once(sockets[1].end(), 'close');
-  http.keepAliveTimeout = 60_000;
   await post('/?connection=keep-alive&keep-alive=timeout%3D1');
   // The client leaves first, and in good order.
   await once(sockets[2], 'end');

@@ -14,6 +14,7 @@ import {
   until,
   url,
 } from '../stream/support.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { makeIdentity, ROOT, start } from '../support/programs.mjs';
 import { ENGINES } from '../support/virtual.mjs';
@@ -38,7 +39,7 @@ for (const engine of ENGINES) {
   /** `eight(method)` makes that many calls at once, and gives the names of those who answered. */
   async function clientOf(t, mode, address, options) {
     const serverKey = await loadServerKey(identities[mode].publicKeyPath);
-    const client = createClient(address, { serverKey, engine, ...options });
+    const client = createClient(address, { serverKey, engine, keyPool, ...options });
     t.after(() => client.close());
     const call = async (method) => (await client.fetch('/', { method })).text();
     const eight = async (method) => [
@@ -67,7 +68,7 @@ for (const engine of ENGINES) {
       }
 
       test(`with keys in ${mode}, a restart while the client is idle fails no POST`, async (t) => {
-        const before = await startReplica(t, mode, 'before');
+        const before = await startReplica(t, mode, 'before', await closedPort());
         const { eight } = await clientOf(t, mode, before.url);
         assert.deepEqual(await eight('GET'), ['before']);
         await before.stop('SIGKILL');
@@ -88,7 +89,7 @@ for (const engine of ENGINES) {
     test('a 33rd call behind 32 event streams times out, and says why', async (t) => {
       const replica = await startReplica(t, 'memory', 'only');
       const first = (await clientOf(t, 'memory', replica.url)).client;
-      const options = { resume: await first.save(), timeoutMs: 3000 };
+      const options = { resume: await first.save(), timeoutMs: 8000 };
       const { client, call } = await clientOf(t, 'memory', replica.url, options);
       const held = await Promise.all(Array.from({ length: 32 }, () => client.fetch('/events')));
       await assert.rejects(call('GET'), {

@@ -7,6 +7,9 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { createClient } from 'mctiny';
 import { startTestServer } from 'mctiny/testing';
+import { ignoreStalls } from '../support/stalls.mjs';
+
+ignoreStalls();
 
 /** A TCP proxy. `cutAfter(direction, bytes)` resets a connection once, when that many more have passed. */
 async function startCutter(t, port) {

@@ -8,6 +8,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { openTicket, serve } from 'mctiny/server';
 import { Authoriser } from '../support/internals.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { binary, makeIdentity, run, temporaryFolder } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
@@ -39,7 +40,11 @@ async function start(options) {
     ...options,
   });
   async function open(more) {
-    const session = await connect(`udp://127.0.0.1:${server.port}`, { serverKey, ...more });
+    const session = await connect(`udp://127.0.0.1:${server.port}`, {
+      serverKey,
+      keyPool,
+      ...more,
+    });
     sessions.push(session);
     return session;
   }

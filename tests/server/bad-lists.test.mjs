@@ -8,9 +8,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { Authoriser, sharedAuthoriser } from '../support/internals.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { makeIdentity, temporaryFolder } from '../support/programs.mjs';
+import { elapse, ignoreStalls } from '../support/stalls.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
+
+ignoreStalls();
 
 const REFUSED = { code: 'NOT_AUTHORIZED' };
 
@@ -39,7 +43,11 @@ async function start(t, engine, clients) {
   });
   t.after(() => server.close());
   async function call(clientKey) {
-    const session = await connect(`udp://127.0.0.1:${server.port}`, { serverKey, clientKey });
+    const session = await connect(`udp://127.0.0.1:${server.port}`, {
+      serverKey,
+      clientKey,
+      keyPool,
+    });
     t.after(() => session.close());
     const socket = await session.openSocket();
     const ended = once(socket, 'error').then(([error]) => error);
@@ -202,11 +210,11 @@ describe('on a running server', { concurrency: true, timeout: 120_000 }, () => {
     const path = fileOf(BOTH);
     const authoriser = await sharedAuthoriser(path, () => {});
     writeFileSync(path, `${lineOf(bob, 'bob')}oops\n`);
-    await sleep(2000);
+    await elapse(2000);
     assert.equal(await authoriser.admit(alice.fingerprint), 'refused');
     assert.equal((await authoriser.admit(bob.fingerprint)).client.name, 'bob');
     rmSync(path);
-    await sleep(2000);
+    await elapse(2000);
     assert.equal(await authoriser.admit(bob.fingerprint), 'refused');
   });
 });

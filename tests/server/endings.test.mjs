@@ -6,7 +6,9 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { connect, generateClientKey, loadServerKey } from 'mctiny';
 import { addIdentity, openTicket, retireIdentity, rotateCookieKeys, serve } from 'mctiny/server';
-import { makeIdentity, output, ROOT } from '../support/programs.mjs';
+import { freshState } from '../support/harness.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
+import { output, ROOT } from '../support/programs.mjs';
 import { copyState, scheduleOf } from '../support/state-directory.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
@@ -33,7 +35,7 @@ for (const engine of ENGINES) {
     async function open({ publicKeyPath }) {
       const serverKey = await loadServerKey(publicKeyPath);
       const url = `udp://127.0.0.1:${server.port}`;
-      const session = await connect(url, { serverKey, engine, clientKey: admin });
+      const session = await connect(url, { serverKey, engine, clientKey: admin, keyPool });
       t.after(() => session.close());
       return session;
     }
@@ -54,7 +56,7 @@ for (const engine of ENGINES) {
   describe(`on the ${engine} engine`, { concurrency: 3 }, () => {
     for (const mode of ['memory', 'directory', 'ratchet']) {
       test(`a reseed in ${mode} mode ends sessions and streams, and a step ends neither`, async (t) => {
-        const identity = await makeIdentity(mode);
+        const identity = await freshState(mode);
         const server = await start(t, identity.stateDir);
         const session = await server.open(identity);
         const socket = await session.openSocket();
@@ -68,7 +70,7 @@ for (const engine of ENGINES) {
     }
 
     test("retiring an identity ends its sessions and streams, and no other's", async (t) => {
-      const old = await makeIdentity();
+      const old = await freshState();
       const added = await addIdentity(old.stateDir);
       const server = await start(t, old.stateDir);
       const sessions = [await server.open(old), await server.open(added)];
@@ -82,7 +84,7 @@ for (const engine of ENGINES) {
     });
 
     test('a ticket names its client only with a proof for the right context', async (t) => {
-      const identity = await makeIdentity('directory');
+      const identity = await freshState('directory');
       const server = await start(t, identity.stateDir);
       const [session, other] = [await server.open(identity), await server.open(identity)];
       const byDirectory = (ticket) => openTicket(identity.stateDir, ticket, { engine, clients });
@@ -104,7 +106,7 @@ for (const engine of ENGINES) {
     });
 
     test('a copy of a default directory, from before, during or after a run, opens and forges nothing', async (t) => {
-      const identity = await makeIdentity();
+      const identity = await freshState();
       const { stateDir } = identity;
       const copies = [copyState(stateDir)];
       const server = await start(t, stateDir);
@@ -126,7 +128,7 @@ for (const engine of ENGINES) {
     });
 
     test('a copy in directory mode opens its own minutes, and opens and forges nothing later', async (t) => {
-      const identity = await makeIdentity('directory');
+      const identity = await freshState('directory');
       const server = await start(t, identity.stateDir);
       const copy = copyState(identity.stateDir);
       const thief = await start(t, copy);
@@ -147,7 +149,7 @@ for (const engine of ENGINES) {
     });
 
     test('a server that takes no exchange needs shared keys, and says how to get them', async () => {
-      const { stateDir } = await makeIdentity();
+      const { stateDir } = await freshState();
       await assert.rejects(serve({ stateDir, engine, udp: false, onStream() {} }), {
         code: 'INVALID_ARGUMENT',
         message: /--cookie-keys directory/,
@@ -155,7 +157,7 @@ for (const engine of ENGINES) {
     });
 
     test('running out of descriptors is named as that', async () => {
-      const { stateDir } = await makeIdentity();
+      const { stateDir } = await freshState();
       const script = `const { rotateCookieKeys } = require('mctiny/server');
         const rotate = () => rotateCookieKeys(process.argv[1], { engine: '${engine}' });
         rotate().then(() => {

@@ -1,7 +1,7 @@
 // serve() and openTicket() as deployments use them: addresses, processes, busy loops, idle copies.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import os from 'node:os';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
@@ -86,11 +86,12 @@ for (const engine of ENGINES) {
 
     test('a handler that holds the event loop runs once, while exchanges go on', async (t) => {
       const state = await freshState();
-      const released = join(temporaryFolder(), 'released');
+      const [held, released] = ['held', 'released'].map((name) => join(temporaryFolder(), name));
       const app = script(`let runs = 0;
         const onRequest = (payload) => {
           if (payload.length === 0) return String(runs);
           runs++;
+          require('node:fs').writeFileSync(${JSON.stringify(held)}, '');
           while (!require('node:fs').existsSync(${JSON.stringify(released)}))
             Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
           return payload;
@@ -105,10 +106,13 @@ for (const engine of ENGINES) {
       t.after(() => session.close());
 
       await session.request('');
-      const [first, giveUp] = [queries.length, new AbortController()];
+      const giveUp = new AbortController();
       const slow = session.request('slow', { signal: giveUp.signal });
-      await until(
-        () => queries.slice(first).filter((each) => each.equals(queries[first])).length > 2,
+      // A ping may go first, so the request is known only by being resent.
+      await until(() => existsSync(held));
+      queries.length = 0;
+      await until(() =>
+        queries.some((one) => queries.filter((each) => each.equals(one)).length > 2),
       );
       giveUp.abort();
       await assert.rejects(slow, { code: 'ABORTED' });
@@ -118,7 +122,7 @@ for (const engine of ENGINES) {
     });
 
     test('a worker thread that ends takes its server with it', async (t) => {
-      const options = { stateDir: (await freshState()).stateDir, engine };
+      const options = { stateDir: (await freshState()).stateDir, engine, port: await closedPort() };
       const worker = new Worker(
         script(`serve(${JSON.stringify(options)}).then(({ port }) =>
           require('node:worker_threads').parentPort.postMessage(port));`),

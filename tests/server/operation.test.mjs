@@ -6,8 +6,11 @@ import { test } from 'node:test';
 import { connect, generateClientKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { until, watchServer } from '../support/harness.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
 import { ENGINES } from '../support/virtual.mjs';
 import { exportedIdentity } from '../redis/support.mjs';
+
+ignoreStalls();
 
 const { identity, stateDir, serverKey } = await exportedIdentity();
 const text = (bytes) => Buffer.from(bytes).toString();

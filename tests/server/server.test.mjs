@@ -6,14 +6,9 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, loadServerKey } from 'mctiny';
 import { addIdentity, createIdentity, openTicket, serve } from 'mctiny/server';
-import {
-  binary,
-  makeIdentity,
-  output,
-  rotate,
-  startServer,
-  temporaryFolder,
-} from '../support/programs.mjs';
+import { freshState } from '../support/harness.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
+import { binary, output, rotate, startServer, temporaryFolder } from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES } from '../support/virtual.mjs';
@@ -23,6 +18,7 @@ const text = (bytes) => Buffer.from(bytes).toString();
 async function open(t, port, { publicKeyPath }, options) {
   const session = await connect(`udp://127.0.0.1:${port}`, {
     serverKey: await loadServerKey(publicKeyPath),
+    keyPool,
     ...options,
   });
   t.after(() => session.close());
@@ -31,7 +27,7 @@ async function open(t, port, { publicKeyPath }, options) {
 
 for (const engine of ENGINES) {
   async function start(t, options, identity) {
-    identity ??= await makeIdentity();
+    identity ??= await freshState();
     const errors = [];
     const server = await serve({
       stateDir: identity.stateDir,
@@ -79,7 +75,7 @@ for (const engine of ENGINES) {
     });
 
     test('opens tickets of both modes until they expire, and refuses altered ones', async (t) => {
-      const server = await start(t, { requireHybrid: false }, await makeIdentity('directory'));
+      const server = await start(t, { requireHybrid: false }, await freshState('directory'));
       const sessions = [await server.open(), await server.open({ mode: 'mceliece' })];
       for (const session of sessions) {
         const options = { engine, requireHybrid: false };
@@ -289,7 +285,7 @@ for (const engine of ENGINES) {
 }
 
 test('10,000 requests over a lossy link, across rotations and a restart, each get the right reply', async (t) => {
-  const identity = await makeIdentity('directory');
+  const identity = await freshState('directory');
   let server = await startServer(identity.stateDir);
   t.after(() => server.stop());
   const session = await open(t, server.port, identity, { impairment: { loss: 0.05, delayMs: 2 } });

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { createClient } from 'mctiny';
 import { serve } from 'mctiny/server';
+import { closedPort } from '../support/ports.mjs';
 import { binary, output } from '../support/programs.mjs';
 import { copyState } from '../support/state-directory.mjs';
 import {
@@ -39,7 +40,7 @@ test('a stream outlives the session that opened it, and ends with its client', a
 
 test('it waits out a restart, and connects again if the cookie keys are gone', async (t) => {
   const stateDir = copyState(identity.stateDir);
-  const first = await serve({ stateDir, onStream: echo });
+  const first = await serve({ stateDir, port: await closedPort(), onStream: echo });
   const client = clientOf(t, `udp://127.0.0.1:${first.port}`);
   await roundTrip(await client.openStream());
   await first.close();

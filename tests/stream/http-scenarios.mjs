@@ -94,7 +94,11 @@ export const HTTP_SCENARIOS = {
     ['HTTP/1.1 200', 'HTTP/1.1 200'],
     sending('hello'),
   ),
-  'a malformed request gets 400': conversation('NONSENSE\r\n\r\n', ['HTTP/1.1 400']),
+  'a malformed request gets 400': conversation(
+    'NONSENSE\r\n\r\n',
+    ['HTTP/1.1 400'],
+    sending('hello'),
+  ),
   'a stalled head gets 408': conversation('GET / HTTP/1.1\r\nHost: te', ['HTTP/1.1 408']),
   'a stalled body gets 408': conversation(
     'POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 10\r\n\r\nhalf',
@@ -104,9 +108,9 @@ export const HTTP_SCENARIOS = {
   'a connection that says nothing gets 408': conversation('', ['HTTP/1.1 408']),
 };
 
-/** It takes several of the server's timeouts, and the server's one write waits all the while. */
+/** It takes three of the server's timeouts, each longer than a stall, while its one write waits. */
 export const steadyReader = () =>
   download(Buffer.concat(Array(5).fill(bytes(8_000_000))), {
-    before: ({ http, server }) => server.setTimeout(http.setTimeout(2000).timeout),
-    prepare: (response) => throttle(response, 6_000_000),
+    before: ({ http, server }) => server.setTimeout(http.setTimeout(5000).timeout),
+    prepare: (response) => throttle(response, 2_500_000),
   });

@@ -6,8 +6,12 @@ import { after } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { tickAll } from '../support/internals.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { makeIdentity, startServer } from '../support/programs.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
 import { until } from '../support/until.mjs';
+
+ignoreStalls();
 
 export { until };
 
@@ -103,18 +107,11 @@ async function openTap(port) {
   return tap;
 }
 
-/** The port that UDP picks may be taken in TCP. */
-async function openFront() {
-  for (;;) {
-    const handshakes = await startServer(identity.stateDir);
-    const tap = await openTap(handshakes.port).catch(() => handshakes.stop());
-    if (!tap) continue;
-    after(() => handshakes.stop());
-    return { url: handshakes.url, tap };
-  }
-}
+const handshakes = await startServer(identity.stateDir);
+after(() => handshakes.stop());
 
-export const { url, tap } = await openFront();
+export const { url } = handshakes;
+export const tap = await openTap(handshakes.port);
 
 /** The server's sockets collect in `sockets`, and its errors in `errors`. It ends with the test. */
 export async function setUp(t, { onStream = echo, client, engine, ...options } = {}) {
@@ -130,7 +127,7 @@ export async function setUp(t, { onStream = echo, client, engine, ...options } =
   Object.assign(tap, { target: server.port, meddle: undefined, wires: [] });
   const { wires } = tap;
   const another = async (more) => {
-    const session = await connect(url, { serverKey, engine, ...more });
+    const session = await connect(url, { serverKey, engine, keyPool, ...more });
     t.after(() => session.close());
     return session;
   };

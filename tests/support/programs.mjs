@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { extendPath } from '../../scripts/lib/debian.mjs';
+import { closedPort } from './ports.mjs';
 
 extendPath();
 
@@ -66,15 +67,17 @@ export async function start(program, args, options = {}) {
   return { ...(await nextLine()), pid: child.pid, stderr: child.stderr, nextLine, stop };
 }
 
-/** Resolves to { port, url, pid, stop }. */
-export async function startServer(stateDir, { host = '127.0.0.1', port = 0, flags = [] } = {}) {
+/** Resolves to { port, url, pid, stop }. Its port stays free for a restart, as does a relay's. */
+export async function startServer(stateDir, { host = '127.0.0.1', port, flags = [] } = {}) {
+  port ??= await closedPort();
   const args = [stateDir, host, String(port), '--json', '--exit-with-stdin', ...flags];
   const server = await start(binary('mctiny-server'), args);
   return { ...server, url: `udp://${host.includes(':') ? `[${host}]` : host}:${server.port}` };
 }
 
 /** Resolves to { port, url, certificateHashes, pid, stop }. */
-export function startRelay(serverPort, { port = 0, flags = [] } = {}) {
+export async function startRelay(serverPort, { port, flags = [] } = {}) {
+  port ??= await closedPort();
   const args = ['--listen', `127.0.0.1:${port}`, '--upstream', `127.0.0.1:${serverPort}`];
   return start(binary('mctiny-relay'), [...args, '--exit-with-stdin', ...flags]);
 }

@@ -17,6 +17,10 @@ test('several run at once, each with its own identity and handler', async (t) =>
   t.after(() => Promise.all(servers.map((server) => server.close())));
   assert.equal(new Set(servers.map(({ fingerprint }) => fingerprint)).size, 3);
   for (const [i, { url, relayUrl, serverKey, serverKeyUrl, fingerprint }] of servers.entries()) {
+    assert.ok(
+      Number(new URL(url).port) < 32_768,
+      'another socket could take its port in a restart',
+    );
     assert.equal((await loadServerKey(serverKeyUrl, { fingerprint })).fingerprint, fingerprint);
     for (const address of [url, relayUrl]) {
       const session = await connect(address, { serverKey });

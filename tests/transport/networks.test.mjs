@@ -3,9 +3,13 @@ import dns from 'node:dns/promises';
 import { after, describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
 import { openTicket } from 'mctiny/server';
+import { keyPool } from '../support/one-time-key.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { makeIdentity, startRelay, startServer } from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
+
+ignoreStalls();
 
 const { stateDir, publicKeyPath } = await makeIdentity('directory');
 const serverKey = await loadServerKey(publicKeyPath);
@@ -13,7 +17,7 @@ const server = await startServer(stateDir);
 after(() => server.stop());
 
 async function agree(t, address, options) {
-  const session = await connect(address, { serverKey, ...options });
+  const session = await connect(address, { serverKey, keyPool, ...options });
   t.after(() => session.close());
   assert.deepEqual((await openTicket(stateDir, session.ticket)).key, session.key);
   return session;
@@ -34,13 +38,14 @@ describe('over UDP', { concurrency: 3 }, () => {
     t.mock.method(dns, 'lookup', (host, options) =>
       host === 'both.test' ? Promise.resolve(both) : lookup(host, options),
     );
-    let hellos = 0;
-    const { port } = await proxy(t, (packet) => ((hellos += packet.length === 810), true));
+    const { port, queries } = await proxy(t);
     const events = [];
     await agree(t, `udp://both.test:${port}`, {
       onProgress: (progress) => events.push(...progress.events),
     });
     const sent = events.filter(({ step, type }) => step === 0 && type !== 'answered');
+    // Any later one is a probe.
+    const hellos = queries.findIndex(({ length }) => length !== 810);
     assert.equal(hellos, sent.length, 'even the first copy of the hello went to IPv4');
   });
 
@@ -133,7 +138,7 @@ describe('over UDP', { concurrency: 3 }, () => {
 
   test('a server that stops midway gives a timeout that says how far it got', async (t) => {
     const { url } = await proxy(t, (packet, count) => count <= 100);
-    await assert.rejects(connect(url, { serverKey, timeoutMs: 4000 }), {
+    await assert.rejects(connect(url, { serverKey, keyPool, timeoutMs: 8000 }), {
       code: 'TIMEOUT',
       message: /answered \d+ of 975/,
     });

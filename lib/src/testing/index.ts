@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `mctiny/testing`: a throwaway server for an application's own tests. Node only.
 import '../node/surroundings.js';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -9,7 +10,7 @@ import { loadServerKey } from '../index.js';
 import { startProgram, throwawayState } from '../node/programs.js';
 import { createIdentity, rotateCookieKeys, serve } from '../server/index.js';
 import type { CookieKeyMode, ServeOptions, Server } from '../server/types.js';
-import { invalidArgument, McTinyError } from '../shared/errors.js';
+import { hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { flag, neverBlank, readOptions } from '../shared/options.js';
 import { Semaphore, sleep } from '../shared/waiting.js';
 
@@ -56,9 +57,22 @@ const HOST = '127.0.0.1';
 const PATH = '/mctiny';
 const POLL_MS = 10;
 
+/** Below the ports that a system hands to other sockets, one of which could take ours in a restart. */
+const PORTS = { from: 20_000, to: 32_768, attempts: 20 };
+
 const CHOSEN = ['stateDir', 'identity', 'host', 'port', 'udp', 'httpServer', 'path'];
 
 const RESTART_OPTIONS = { reseed: neverBlank(flag(false)) };
+
+async function serveOnFreePort(options: ServeOptions): Promise<Server> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await serve({ ...options, port: randomInt(PORTS.from, PORTS.to) });
+    } catch (error) {
+      if (!hasCode(error, 'LISTEN_FAILED') || attempt === PORTS.attempts) throw error;
+    }
+  }
+}
 
 /** Starts a server with a new identity and the given handlers, on free ports of 127.0.0.1. */
 export async function startTestServer(given?: TestServerOptions): Promise<TestServer> {
@@ -94,7 +108,7 @@ export async function startTestServer(given?: TestServerOptions): Promise<TestSe
     const site = `${HOST}:${(httpServer.address() as AddressInfo).port}${PATH}`;
 
     const settings = { ...serveOptions, stateDir, host: HOST, httpServer, path: PATH };
-    let server = await serve({ ...settings, port: 0 });
+    let server = await serveOnFreePort(settings);
     cleanUps.push(() => server.close());
     const { port } = server;
 
