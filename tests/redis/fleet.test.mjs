@@ -9,11 +9,12 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, createClient, generateClientKey } from 'mctiny';
 import { until } from '../support/harness.mjs';
+import { keyPool } from '../support/one-time-key.mjs';
 import { inRotation, openProxy } from '../support/proxy.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { ROOT, temporaryFolder } from '../support/programs.mjs';
 import { startRedis } from './redis-servers.mjs';
-import { exportedIdentity } from './support.mjs';
+import { exportedIdentity, settle } from './support.mjs';
 
 const { identity, serverKey } = await exportedIdentity();
 const clientKey = await generateClientKey();
@@ -94,7 +95,7 @@ test('no call fails while each replica is drained and replaced in turn', async (
 
   // Each packet goes to the next replica, so this needs all three to agree.
   const ports = pods.map(({ port }) => port);
-  const options = { serverKey, clientKey, timeoutMs: 90_000 };
+  const options = { serverKey, clientKey, keyPool, timeoutMs: 90_000 };
   const balancer = await openProxy(
     t,
     inRotation(() => ports),
@@ -122,6 +123,7 @@ test('no call fails while each replica is drained and replaced in turn', async (
 
   async function roll() {
     for (const [i, pod] of pods.entries()) {
+      await settle(redis, pods.length);
       redis.pass(60);
       await pod.drain();
       pods[i] = await startPod(t, redis, pod.port, environments[i]);

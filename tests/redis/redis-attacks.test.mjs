@@ -72,9 +72,8 @@ describe('with access to Redis', { concurrency: true }, () => {
       const resync = /FULLRESYNC (\w+) (\d+)/;
       const [, id, offset] = resync.exec(await replicate(redis, '? -1', (all) => resync.test(all)));
       const replica = await startReplica(t, redis, { identity, engine });
-      await startReplica(t, redis, { identity, engine });
-      await passMinutes(redis, [replica], 1);
-      await settle(redis);
+      await passMinutes(redis, [replica, await startReplica(t, redis, { identity, engine })], 1);
+      await settle(redis, 2);
       const issued = await ticketFrom(replica, serverKey);
 
       await redis.command('SET', 'last', 'end of the backlog');
@@ -183,8 +182,7 @@ describe('with access to Redis', { concurrency: true }, () => {
     test(`${engine}: a writer who blocks fresh keys raises an alarm`, async (t) => {
       const redis = await startRedis(t);
       const replica = await startReplica(t, redis, { identity, engine });
-      await settle(redis);
-      const minute = await redis.minute();
+      const minute = await settle(redis, 1);
       const turns = [2, 3, 4].map((ahead) => `mctiny:keys:turn:${minute + ahead}`);
       for (const turn of turns) await redis.command('SET', turn, '');
       // The lease lapses with this jump, and the replica writes one for a key that it has derived.
@@ -199,7 +197,8 @@ describe('with access to Redis', { concurrency: true }, () => {
       const redis = await startRedis(t);
       const replica = await startReplica(t, redis, { identity, engine });
       const [before, issued] = [await askForKeys(redis), await ticketFrom(replica, serverKey)];
-      await passMinutes(redis, [replica], 4);
+      // A longer jump that falls within a round would raise an alarm of its own.
+      for (let i = 0; i < 4; i++) await passMinutes(redis, [replica], 1);
       redis.pass(-4 * 60);
       await until(() => healthOf(replica) === 503);
       await until(async () => !(await opens(replica, issued)) && healthOf(replica) === 200);

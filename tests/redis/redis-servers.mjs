@@ -1,4 +1,5 @@
 // Real Redis servers, alone, with Sentinel or as a Cluster, whose clocks the test moves.
+import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { statSync, truncateSync, writeFileSync } from 'node:fs';
@@ -79,10 +80,7 @@ export async function startSentinel(t) {
   const sentinel = await startRedis(t, {
     clock: { env: {} },
     flags: ['--sentinel'],
-    settings: [
-      `sentinel monitor main ${HOST} ${primary.port} 1`,
-      'sentinel down-after-milliseconds main 3000',
-    ],
+    settings: [`sentinel monitor main ${HOST} ${primary.port} 1`],
   });
   const ask = (...words) => sentinel.command('SENTINEL', ...words, 'main');
   await until(async () => (await ask('REPLICAS')).flat().includes('ok'));
@@ -90,8 +88,14 @@ export async function startSentinel(t) {
     ...primary,
     sentinels: [{ host: HOST, port: sentinel.port }],
     async failOver() {
+      // A Sentinel that has stalled waits 30 seconds too, which must not become an outage.
+      await until(async () => {
+        if (Number((await ask('GET-MASTER-ADDR-BY-NAME'))[1]) === standby.port) return true;
+        await ask('FAILOVER').catch(({ message }) =>
+          assert.match(message, /^(INPROG|NOGOODSLAVE)/),
+        );
+      });
       await primary.kill();
-      await until(async () => Number((await ask('GET-MASTER-ADDR-BY-NAME'))[1]) === standby.port);
       Object.assign(redis, standby);
     },
   };
@@ -115,7 +119,7 @@ export async function startCluster(t) {
   for (const node of nodes)
     await until(async () => /cluster_state:ok/.test(await node.command('CLUSTER', 'INFO')));
   const command = (...words) => Promise.any(nodes.map((node) => node.command(...words)));
-  return { ...nodes[0], command };
+  return { ...nodes[0], command, ports: nodes.map(({ port }) => port) };
 }
 
 /** A way to Redis that can go silent. The connections of before then stay silent for good. */

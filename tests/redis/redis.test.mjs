@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { connect } from 'mctiny';
 import { redisCookieKeys, serve } from 'mctiny/server';
+import { closedPort } from '../support/ports.mjs';
 import { until } from '../support/until.mjs';
 import { startCluster, startRedis } from './redis-servers.mjs';
 import {
@@ -57,9 +58,9 @@ describe('cookie keys in Redis', { concurrency: true }, () => {
     for (let i = 0; i < 100; i++) assert.ok(await opens(opener, issued));
     redis.signal('SIGCONT');
 
-    await passMinutes(redis, [opener], 7);
+    await passMinutes(redis, [issuer, opener], 7);
     assert.ok(await opens(opener, issued));
-    await passMinutes(redis, [opener], 1);
+    await passMinutes(redis, [issuer, opener], 1);
     assert.ok(!(await opens(opener, issued)));
   });
 
@@ -92,7 +93,7 @@ describe('cookie keys in Redis', { concurrency: true }, () => {
 
   test('a session outlives every key that it began under, until the prefix changes', async (t) => {
     const redis = await startRedis(t);
-    const replica = await startReplica(t, redis, { identity });
+    const replica = await startReplica(t, redis, { identity, port: await closedPort() });
     const session = await connect(`udp://127.0.0.1:${replica.port}`, { serverKey });
     t.after(() => session.close());
     for (const minutes of [6, 6]) {

@@ -85,6 +85,7 @@ export class Sharing {
   #failure = { cause: undefined as unknown, at: -Infinity };
   #failingSince = Infinity;
   #mayFoundAt: number | undefined;
+  #lastRoundAt = -Infinity;
   /** Since when the lease has named no key ahead of its minute. Only a fresh key can be ahead. */
   #awaitingFreshSince = Infinity;
   #nextRound: Deadline | undefined;
@@ -177,6 +178,7 @@ export class Sharing {
       this.#failingSince = Math.min(this.#failingSince, silentSince);
       this.#mayFoundAt = undefined;
     }
+    this.#lastRoundAt = steadyMs();
   }
 
   async #round(): Promise<void> {
@@ -235,6 +237,8 @@ export class Sharing {
   async #fillVacancy(): Promise<Uint8Array | undefined> {
     const own = this.#copyKeys().useOnce((keys) => keys.lease());
     if (this.#hasJoined) return (await this.#board.writeLease(own, 'NX')) ? own : undefined;
+    // The running replicas may have been frozen with this one, and need their time to come back.
+    if (steadyMs() - this.#lastRoundAt > PATIENCE_MS) this.#mayFoundAt = undefined;
     this.#mayFoundAt ??= steadyMs() + EMPTY_WAIT_MS;
     if (steadyMs() >= this.#mayFoundAt) await this.#chooseKeys('NX');
     return undefined;
