@@ -58,6 +58,19 @@ OPERATION(service_address, SHAPE_SERVICE, SHAPE_TEXT)
     RESULTS(SERVICE->address.port);
 }
 
+#ifndef __EMSCRIPTEN__
+/* Gives the port, or 0 if the request came by a channel. */
+OPERATION(request_sender, SHAPE_TEXT, SHAPE_REQUEST)
+{
+    const struct mct_waiting_request *waiting = BUFFER(1);
+    if (waiting->origin.channel == 0) {
+        const struct mct_address_text sender = mct_describe_address(&waiting->origin.peer);
+        mct_add_text(BUFFER(0), "%s", sender.host);
+        RESULTS(sender.port);
+    }
+}
+#endif
+
 OPERATION(service_stop, SHAPE_SERVICE)
 {
     SERVICE->server.stopping = true;

@@ -20,6 +20,7 @@
 
 LIMIT(recordData, MAX_RECORD_DATA_BYTES);
 LIMIT(recordOverhead, RECORD_OVERHEAD);
+LIMIT(serviceRecord, SERVICE_BYTES);
 
 OPERATION(read_header, SHAPE_HEADER)
 {
@@ -35,10 +36,10 @@ OPERATION(create_refusal, SHAPE_FRAME)
 
 OPERATION(create_opening, SHAPE_FRAME, SHAPE_OPENING, SHAPE_SESSION, SHAPE_KEY)
 {
-    RESULTS((double)mct_create_opening(BUFFER(0), BUFFER(1), BUFFER(2), BUFFER(3)));
+    RESULTS((double)mct_create_opening(BUFFER(0), BUFFER(1), BUFFER(2), NUMBER(0), BUFFER(3)));
 }
 
-/* Also gives the offer's peer, its client's fingerprint and whether there is one, and its id. */
+/* Also gives the offer's peer, client and id, and whether it has a client and a service. */
 OPERATION(consume_opening, SHAPE_OFFER, SHAPE_PEER, SHAPE_KEY, SHAPE_ID, SHAPE_ANY, SHAPE_KEY_VIEW,
           SHAPE_KEY)
 {
@@ -48,7 +49,7 @@ OPERATION(consume_opening, SHAPE_OFFER, SHAPE_PEER, SHAPE_KEY, SHAPE_ID, SHAPE_A
     memcpy(BUFFER(1), &offer->peer, sizeof offer->peer);
     memcpy(BUFFER(2), offer->caller.fingerprint, HASH_BYTES);
     memcpy(BUFFER(3), offer->keys.id, STREAM_ID_BYTES);
-    RESULTS(status, offer->caller.has_key);
+    RESULTS(status, offer->caller.has_key, offer->with_service);
 }
 
 OPERATION(create_acceptance, SHAPE_FRAME, SHAPE_STREAM, SHAPE_OFFER)

@@ -14,7 +14,7 @@ static void open_stream(struct mctiny_session *session, const struct ticket_keys
     struct stream_opening opening;
     struct stream_offer offer;
     struct stream_renewal renewal;
-    size_t length = mct_create_opening(&frame, &opening, session, secret_seed());
+    size_t length = mct_create_opening(&frame, &opening, session, true, secret_seed());
     ((uint8_t *)&frame)[length - 1] ^= 1;
     CHECK(mct_consume_opening(&offer, &frame, length, keys, secret_seed()) != STREAM_OK);
     ((uint8_t *)&frame)[length - 1] ^= 1;
@@ -23,6 +23,17 @@ static void open_stream(struct mctiny_session *session, const struct ticket_keys
     CHECK(mct_consume_acceptance(&client, &renewal, &opening, &acceptance, length, 0) == STREAM_OK);
     mct_renew_after_opening(session, &renewal);
     leak("a stream's key", client.out.cipher.key);
+}
+
+static void name_service(struct stream *from, struct stream *to)
+{
+    uint8_t frame[RECORD_OVERHEAD + SERVICE_BYTES];
+    uint8_t name[SERVICE_BYTES] = "db";
+    size_t length = 0;
+    /* So that the name counts as secret. */
+    name[1] |= secret_seed()[0] & 1;
+    CHECK(mct_create_data_record(frame, from, name, sizeof name, 0) == sizeof frame);
+    CHECK(mct_consume_record(name, &length, to, frame, sizeof frame) == STREAM_OK);
 }
 
 /* With `damage`, the record is refused. */
@@ -64,6 +75,8 @@ void check_stream(struct mctiny_session *session, const struct ticket_keys *keys
 {
     const uint64_t after_rekeying = 61ULL * 1000 * 1000;
     open_stream(session, keys);
+    name_service(&client, &server);
+    name_service(&server, &client);
     send_data(&client, &server, 0, 0);
     send_data(&server, &client, after_rekeying, 0);
     send_data(&server, &client, after_rekeying, 0);

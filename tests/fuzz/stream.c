@@ -23,9 +23,11 @@ struct end {
     size_t delivered; /* of these, to the other end */
     size_t taken;
     bool lied;
+    uint8_t service[SERVICE_BYTES];
+    size_t service_at; /* its record's place in `sent`, counted from 1 */
 };
 
-/* An honest opening in each plan. */
+/* An honest opening in each plan, without a service and then with one. */
 static struct {
     struct opening_frame opening;
     size_t opening_length;
@@ -34,7 +36,7 @@ static struct {
     struct acceptance_frame acceptance;
     size_t acceptance_length;
     struct stream streams[ENDS];
-} honest[PLANS];
+} honest[2 * PLANS];
 
 static uint8_t pattern[MAX_RECORD_DATA_BYTES];
 
@@ -49,11 +51,12 @@ void prepare(void)
     for (size_t i = 0; i < sizeof pattern; i++) {
         pattern[i] = (uint8_t)(i % 251);
     }
-    for (size_t plan = 0; plan < PLANS; plan++) {
+    for (size_t plan = 0; plan < COUNT(honest); plan++) {
         __typeof__(honest[0]) *it = &honest[plan];
         struct stream_renewal renewal;
-        it->opening_length = mct_create_opening(&it->opening, &it->secrets,
-                                                &world.transcripts[plan].session, SEED(1));
+        it->opening_length =
+            mct_create_opening(&it->opening, &it->secrets, &world.transcripts[plan % PLANS].session,
+                               plan >= PLANS, SEED(1));
         CHECK(mct_consume_opening(&it->offer, &it->opening, it->opening_length, &keys, SEED(2)) ==
               STREAM_OK);
         struct stream_offer offer = it->offer;
@@ -86,7 +89,7 @@ static struct frame spoil(bool *changed, const void *bytes, size_t length, struc
 
 static void fuzz_opening(size_t plan, struct input *input)
 {
-    static const struct stream_offer untouched;
+    static const uint8_t untouched[sizeof(struct stream_offer)];
     struct stream_offer offer;
     bool changed = false;
     keys.ring = world.ring;
@@ -98,7 +101,7 @@ static void fuzz_opening(size_t plan, struct input *input)
     bool opened =
         mct_consume_opening(&offer, frame.bytes, frame.length, &keys, SEED(3)) == STREAM_OK;
     CHECK(opened == (!changed && age < MCTINY_RING_SLOTS));
-    CHECK(opened || memcmp(&offer, &untouched, sizeof offer) == 0);
+    CHECK(opened || memcmp((const uint8_t *)&offer, untouched, sizeof offer) == 0);
     free(frame.bytes);
 }
 
@@ -121,7 +124,7 @@ static void fuzz_acceptance(size_t plan, struct input *input)
     CHECK(mct_create_acceptance(&acceptance, &streams[SERVER], &offer, said, 0) == 0);
 
     struct mctiny_session *session =
-        (void *)exact_copy(&world.transcripts[plan].session, sizeof *session);
+        (void *)exact_copy(&world.transcripts[plan % PLANS].session, sizeof *session);
     uint64_t generation = session->generation;
     mct_renew_after_opening(session, &renewal);
     mct_renew_after_opening(session, &renewal);
@@ -141,10 +144,36 @@ static void keep(struct end *end, const uint8_t *frame, size_t length, size_t da
 static void send_data(struct end *end, size_t length, uint64_t now)
 {
     static uint8_t frame[RECORD_OVERHEAD + MAX_RECORD_DATA_BYTES];
-    bool allowed = mct_stream_may_send(&end->stream);
+    /* The pattern is no name. */
+    bool allowed = mct_stream_may_send(&end->stream) && !end->stream.out.awaits_service;
     size_t frame_length = mct_create_data_record(frame, &end->stream, pattern, length, now);
     CHECK((frame_length > 0) == allowed);
     keep(end, frame, frame_length, length);
+}
+
+static bool is_padded_name(const uint8_t data[SERVICE_BYTES])
+{
+    size_t at = 0;
+    while (at < SERVICE_BYTES && data[at] >= '!' && data[at] <= '~') {
+        at++;
+    }
+    while (at < SERVICE_BYTES && data[at] == 0) {
+        at++;
+    }
+    return at == SERVICE_BYTES;
+}
+
+static void send_service(struct end *end, uint64_t now, struct input *input)
+{
+    uint8_t frame[RECORD_OVERHEAD + SERVICE_BYTES];
+    memset(end->service, 0, SERVICE_BYTES);
+    memset(end->service, 'a', take(input, SERVICE_BYTES + 1));
+    patch(end->service, SERVICE_BYTES, input);
+    bool allowed = mct_stream_may_send(&end->stream) && is_padded_name(end->service);
+    size_t length = mct_create_data_record(frame, &end->stream, end->service, SERVICE_BYTES, now);
+    CHECK((length > 0) == allowed && end->stream.out.awaits_service == !allowed);
+    keep(end, frame, length, SERVICE_BYTES);
+    end->service_at = allowed ? end->count : 0;
 }
 
 static void send_control(struct end *end, uint64_t now, struct input *input)
@@ -163,9 +192,11 @@ static void send_control(struct end *end, uint64_t now, struct input *input)
 /* An authentic record with any tag and contents. */
 static void lie(struct end *end, struct input *input)
 {
-    uint8_t plaintext[sizeof(struct control) + 1] = {0};
+    uint8_t plaintext[SERVICE_BYTES + 1] = {0};
     uint8_t frame[RECORD_OVERHEAD + sizeof plaintext];
-    size_t length = sizeof(struct control) + 1 - take(input, sizeof plaintext + 1);
+    const size_t lengths[] = {sizeof(struct control), SERVICE_BYTES,
+                              take(input, sizeof plaintext + 1)};
+    size_t length = lengths[take(input, COUNT(lengths))];
     patch(plaintext, sizeof plaintext, input);
     end->stream.out.bytes +=
         mct_write_header((struct frame_header *)frame, FRAME_RECORD, RECORD_OVERHEAD + length);
@@ -190,13 +221,18 @@ static void deliver(struct end *from, struct end *to, bool faithfully, struct in
     uint8_t *data = malloc(room + (room == 0));
     size_t length = 0;
     bool was_open = to->stream.in.open;
+    bool awaited_service = to->stream.in.awaits_service;
     enum stream_status status =
         mct_consume_record(data, &length, &to->stream, frame.bytes, frame.length);
     if (changed || index != from->delivered || !was_open) {
         CHECK(status == STREAM_DAMAGED && length == 0 && !to->stream.in.open);
     } else if (!from->lied && !to->lied) {
         CHECK(status != STREAM_DAMAGED && length == from->data_lengths[index]);
-        CHECK(memcmp(data, pattern, length) == 0);
+        CHECK(memcmp(data, index + 1 == from->service_at ? from->service : pattern, length) == 0);
+    }
+    if (awaited_service) {
+        CHECK(status != STREAM_CLOSE && to->stream.in.awaits_service == (length == 0));
+        CHECK(length == 0 || (length == SERVICE_BYTES && is_padded_name(data)));
     }
     CHECK(status != STREAM_FINISHED || to->stream.in.closed_at != 0);
     from->delivered += status != STREAM_DAMAGED;
@@ -255,7 +291,9 @@ static void act(struct end ends[ENDS], uint64_t now, struct input *input)
     if (action <= 3 && end->count == MAX_RECORDS) {
         return;
     }
-    if (action == 0) {
+    if (action == 0 && end->stream.out.awaits_service) {
+        send_service(end, now, input);
+    } else if (action == 0) {
         send_data(end, 1 + take(input, 256), now);
     } else if (action == 1) {
         for (uint32_t n = take(input, 40); n > 0 && end->count < MAX_RECORDS; n--) {
@@ -309,6 +347,6 @@ void fuzz(struct input *input)
 {
     static void (*const parts[])(size_t, struct input *) = {fuzz_opening, fuzz_acceptance,
                                                             fuzz_records, fuzz_records};
-    size_t plan = take(input, PLANS);
+    size_t plan = take(input, COUNT(honest));
     parts[take(input, COUNT(parts))](plan, input);
 }

@@ -18,6 +18,7 @@ import {
   position,
   REKEY,
   Secretstream,
+  service,
   STATUS,
 } from './specification.mjs';
 import { FRAME, framer, MIB, noise, outcomeOf, setUp, until } from './support.mjs';
@@ -98,8 +99,8 @@ async function setUpByHand(t, options) {
   const requestKey = labelled('request key', session.key);
   const ticket = concat([0], session.ticket, Buffer.alloc(138 - 72));
   let seeds = 0;
-  async function open(key = requestKey, withTicket = ticket) {
-    const { opening, openAcceptance } = makeOpening(key, withTicket, noise(seeds++, 32));
+  async function open(key = requestKey, withTicket = ticket, version = 1) {
+    const { opening, openAcceptance } = makeOpening(key, withTicket, noise(seeds++, 32), version);
     const wire = dial(t, server.port);
     const keys = openAcceptance(await wire.ask(opening));
     const [sender, receiver] = [keys.clientKey, keys.serverKey].map(
@@ -115,7 +116,13 @@ async function setUpByHand(t, options) {
       receive: async () => receiver.open(await wire.next()),
     };
   }
-  return { ...context, requestKey, ticket, open };
+  return {
+    ...context,
+    requestKey,
+    ticket,
+    open,
+    openForService: () => open(requestKey, ticket, 2),
+  };
 }
 
 for (const engine of ENGINES) {
@@ -144,6 +151,51 @@ for (const engine of ENGINES) {
   });
 }
 
+test('in version 2, no handler runs until the service is named, allowed and confirmed', async (t) => {
+  const { openForService, sockets, stats } = await setUpByHand(t, {
+    services: { db: ['*'], ssh: [] },
+  });
+  const [db, ssh] = [await openForService(), await openForService()];
+  for (const { send, receive } of [db, ssh]) {
+    send(CONTROL, control(STATUS.ok));
+    send(CONTROL, control(STATUS.ok));
+    assert.equal((await receive()).tag, CONTROL);
+  }
+  assert.deepEqual([stats().open, sockets.length], [2, 0]);
+
+  async function next({ receive }) {
+    const { tag, message } = await receive();
+    return tag === CONTROL && message[0] === STATUS.ok ? next({ receive }) : message;
+  }
+  ssh.send(0, service('ssh'));
+  ssh.send(0, 'unwanted');
+  assert.equal((await next(ssh))[0], STATUS.forbidden);
+  db.send(0, service('db'));
+  db.send(0, 'query');
+  assert.deepEqual([await next(db), String(await next(db))], [service('db'), 'query']);
+  assert.deepEqual(
+    sockets.map((socket) => socket.service),
+    ['db'],
+  );
+});
+
+test('in version 2, anything else in place of a service record is a breach', async (t) => {
+  const { openForService, sockets } = await setUpByHand(t);
+  const names = ['d b', 'db\n', 'db\0x', '\x7f', '\xe9'].map((name) => [0, service(name)]);
+  const others = [
+    [0, 'db'],
+    [0, Buffer.alloc(65)],
+    [CONTROL, control(STATUS.close)],
+  ];
+  for (const record of [...names, ...others]) {
+    const { send, receive } = await openForService();
+    send(CONTROL, control(STATUS.ok));
+    send(...record);
+    while ((await receive()).message[0] !== STATUS.damaged);
+  }
+  assert.equal(sockets.length, 0);
+});
+
 test('a replayed opening gets other keys, and the next ticket never shows', async (t) => {
   const { requestKey, ticket, server } = await setUpByHand(t);
   const { opening, openAcceptance } = makeOpening(requestKey, ticket, noise('seed', 32));
@@ -158,8 +210,11 @@ test('a replayed opening gets other keys, and the next ticket never shows', asyn
 
 test('a later version is told that it is unknown, whatever its length', async (t) => {
   const { server } = await setUp(t, { requireHybrid: false });
-  for (const type of [FRAME.opening, FRAME.reattachment]) {
-    const answer = await dial(t, server.port).ask(frame(type, [2], Buffer.alloc(3000)));
+  for (const [type, version] of [
+    [FRAME.opening, 3],
+    [FRAME.reattachment, 2],
+  ]) {
+    const answer = await dial(t, server.port).ask(frame(type, [version], Buffer.alloc(3000)));
     assert.deepEqual(answer, frame(FRAME.refusal, [STATUS.version]));
   }
 });

@@ -4,7 +4,15 @@ import { ml_kem768_x25519 as xwing } from '@noble/post-quantum/hybrid.js';
 import { open, poly1305, seal } from '../peer/secretbox.mjs';
 import { concat, fields, labelled } from '../support/specification.mjs';
 
-export const STATUS = { ok: 0, close: 1, finished: 3, damaged: 12, version: 13, ticket: 14 };
+export const STATUS = {
+  ok: 0,
+  close: 1,
+  finished: 3,
+  damaged: 12,
+  version: 13,
+  ticket: 14,
+  forbidden: 22,
+};
 export const [CONTROL, REKEY] = [1, 2];
 
 const derive = (label, layout, ...parts) => {
@@ -90,11 +98,13 @@ export class Secretstream {
 export const control = (status, received = 0, consumed = 0) =>
   concat([status], integer(received), integer(consumed));
 
+export const service = (name) => Buffer.concat([Buffer.from(name, 'latin1')], 64);
+
 const KEYS = { acceptanceKey: 32, clientKey: 32, serverKey: 32, attachmentKey: 32, id: 16 };
 
-export function makeOpening(requestKey, ticket, seed) {
+export function makeOpening(requestKey, ticket, seed, version = 1) {
   const { publicKey, secretKey } = xwing.keygen(Uint8Array.from(seed));
-  const start = concat(header(1, 1 + 1216 + ticket.length + 32), [1], publicKey, ticket);
+  const start = concat(header(1, 1 + 1216 + ticket.length + 32), [version], publicKey, ticket);
   const { mac, chain } = derive('stream opening', { mac: 32, chain: 32 }, requestKey, start);
 
   function openAcceptance(acceptance) {

@@ -2,17 +2,24 @@
 import { createFetcher, type Fetcher } from '../fetch/fetch.js';
 import { HttpConnection } from '../fetch/pool.js';
 import { bytesArgument, wipe } from '../shared/bytes.js';
-import { hasCode, McTinyError } from '../shared/errors.js';
+import { hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { readOptions } from '../shared/options.js';
 import { onAbort } from '../shared/waiting.js';
 import type { Endpoint } from '../stream/endpoint.js';
-import { socketMaker, StreamOpener, type StreamRoute, StreamSearch } from '../stream/opener.js';
+import {
+  SERVICE_LATER,
+  socketMaker,
+  StreamOpener,
+  type StreamRoute,
+  StreamSearch,
+  type WantedService,
+} from '../stream/opener.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
 import { WebStream } from '../stream/web-streams.js';
 import type { Platform } from './platform.js';
 import { type CallOptions, ReconnectingClient } from './reconnecting-client.js';
 import { SessionSource } from './session-source.js';
-import { CALL_OPTIONS, SOCKET_OPTIONS } from './settings.js';
+import { CALL_OPTIONS, SOCKET_OPTIONS, STREAM_OPTIONS } from './settings.js';
 import type { Client, RequestOptions, Session } from './types.js';
 
 export class PublicClient implements Client {
@@ -61,12 +68,18 @@ export class PublicClient implements Client {
   }
 
   async openStream(options?: StreamOptions): Promise<Stream> {
-    return this.#open(readOptions(CALL_OPTIONS, options), (endpoint) => new WebStream(endpoint));
+    return this.#open(readOptions(STREAM_OPTIONS, options), (endpoint) => new WebStream(endpoint));
   }
 
   async openSocket(options?: SocketOptions): Promise<StreamSocket> {
     const { allowHalfOpen, ...call } = readOptions(SOCKET_OPTIONS, options);
     return this.#open(call, socketMaker(this.#Socket, allowHalfOpen));
+  }
+
+  /** For the tunnel, and no part of `Client`: a stream on which to call `nameService`. */
+  static openUnnamed(client: Client): Promise<Endpoint> {
+    if (!(client instanceof PublicClient)) throw invalidArgument('It is no client.');
+    return client.#open({ service: SERVICE_LATER }, (endpoint) => endpoint);
   }
 
   async session(options?: RequestOptions): Promise<Session> {
@@ -91,11 +104,14 @@ export class PublicClient implements Client {
     this.close();
   }
 
-  async #open<T>(call: CallOptions, wrap: (endpoint: Endpoint) => T): Promise<T> {
+  async #open<T>(
+    call: CallOptions & { service?: WantedService },
+    wrap: (endpoint: Endpoint) => T,
+  ): Promise<T> {
     let search: StreamSearch | undefined;
     try {
       return await this.#sessions.use(async ({ session }, signal) => {
-        search = new StreamSearch(session.streamRoute);
+        search = new StreamSearch(session.streamRoute, call.service);
         return wrap(
           await this.#streams.open(search, Infinity, signal).finally(() => (search = undefined)),
         );

@@ -8,9 +8,8 @@ import type { Endpoint } from '../stream/endpoint.js';
 import { socketMaker, StreamOpener, StreamSearch } from '../stream/opener.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
 import { WebStream } from '../stream/web-streams.js';
-import type { CallOptions } from './reconnecting-client.js';
 import type { LiveSession } from './session.js';
-import { CALL_OPTIONS, SOCKET_OPTIONS } from './settings.js';
+import { CALL_OPTIONS, SOCKET_OPTIONS, STREAM_OPTIONS } from './settings.js';
 import type { RequestOptions, Session, Stats } from './types.js';
 
 /** A session that is dropped unclosed still gives back its memory. The key is then its holder's. */
@@ -58,7 +57,7 @@ export class PublicSession implements Session {
   }
 
   async openStream(options?: StreamOptions): Promise<Stream> {
-    return new WebStream(await this.#open(readOptions(CALL_OPTIONS, options)));
+    return new WebStream(await this.#open(readOptions(STREAM_OPTIONS, options)));
   }
 
   async openSocket(options?: SocketOptions): Promise<StreamSocket> {
@@ -78,8 +77,8 @@ export class PublicSession implements Session {
     this.close();
   }
 
-  #open({ signal, timeoutMs = DEFAULT_TIMEOUT_MS }: CallOptions): Promise<Endpoint> {
-    const search = new StreamSearch(this.#session.streamRoute);
+  #open({ signal, timeoutMs = DEFAULT_TIMEOUT_MS, service }: StreamOptions): Promise<Endpoint> {
+    const search = new StreamSearch(this.#session.streamRoute, service);
     return this.#whilePending(this.#streams.open(search, timeoutMs, signal));
   }
 

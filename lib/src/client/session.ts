@@ -119,9 +119,9 @@ export class LiveSession implements Machine, OpeningSource {
     return this.state.save(fromHex(this.serverFingerprint), this.silence.dates);
   }
 
-  createOpening(): Opening {
+  createOpening(withService: boolean): Opening {
     this.#checkOpen();
-    return this.state.createOpening();
+    return this.state.createOpening(withService);
   }
 
   renewAfterOpening(renewal: Bytes): void {

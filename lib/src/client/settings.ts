@@ -19,6 +19,7 @@ import {
   optional,
   type OptionTable,
   readOptions,
+  serviceName,
   timeout,
 } from '../shared/options.js';
 import type { Mode } from '../shared/types.js';
@@ -83,14 +84,19 @@ const CLIENT_OPTIONS = {
   maxFetchStreams: integer(1, 10_000, DEFAULT_FETCH_STREAMS),
 } satisfies OptionTable<ClientOptions>;
 
-/** Of `request`, `openStream`, `session` and `save`. */
+/** Of `request`, `session` and `save`. */
 export const CALL_OPTIONS = {
   signal: abortSignal,
   timeoutMs: optional(timeout()),
-} satisfies OptionTable<RequestOptions & StreamOptions>;
+} satisfies OptionTable<RequestOptions>;
+
+export const STREAM_OPTIONS = {
+  ...CALL_OPTIONS,
+  service: optional(serviceName),
+} satisfies OptionTable<StreamOptions>;
 
 export const SOCKET_OPTIONS = {
-  ...CALL_OPTIONS,
+  ...STREAM_OPTIONS,
   allowHalfOpen: flag(false),
 } satisfies OptionTable<SocketOptions>;
 

@@ -42,6 +42,7 @@ export type Sizes = Record<
   | 'controlRecord'
   | 'challenge'
   | 'recordData'
+  | 'serviceRecord'
   | 'recordOverhead'
   | 'service'
   | 'request'

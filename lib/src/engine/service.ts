@@ -51,6 +51,14 @@ export interface IncomingRequest {
   state: Bytes;
 }
 
+/** Known only where the addon's own socket took the request. */
+export function senderOf(core: Core, state: Bytes): { address: string; port: number } | undefined {
+  if (core.engine.name !== 'native') return undefined;
+  const host = core.buffer('text');
+  const [port] = core.call('request_sender', host, state);
+  return port ? { address: textIn(host), port } : undefined;
+}
+
 /** What a client can be told in place of a payload. `service_answer` has the same order. */
 export const REFUSALS = ['failed', 'notAuthorized', 'alreadyRan'] as const;
 export type Answer = Uint8Array | (typeof REFUSALS)[number];

@@ -109,10 +109,10 @@ export class SessionState {
   }
 
   /** The first frame of a stream. */
-  createOpening(): Opening {
+  createOpening(withService = false): Opening {
     const secrets = this.core.buffer('streamOpening');
     const frame = this.core.withSeed((seed) =>
-      createFrame(this.core, 'create_opening', secrets, this.block, seed),
+      createFrame(this.core, 'create_opening', secrets, this.block, seed, Number(withService)),
     );
     return { frame, secrets };
   }

@@ -1,5 +1,5 @@
 // native/binding/stream_operations.c. Times are in microseconds.
-import { allocate, type Bytes, toHex } from '../shared/bytes.js';
+import { allocate, type Bytes, toHex, utf8 } from '../shared/bytes.js';
 import type { Argument, Block, Core } from './core.js';
 
 /** In the order of `enum frame_type`. */
@@ -38,6 +38,9 @@ const STATUSES = [
   'OPENING_TIMEOUT',
   'KEYS_REPLACED',
   'DISPLACED',
+  'UNKNOWN_SERVICE',
+  'SERVICE_FORBIDDEN',
+  'SERVICE_UNAVAILABLE',
 ] as const;
 
 export type FrameType = NonNullable<(typeof FRAME_TYPES)[number]>;
@@ -85,16 +88,30 @@ export interface Offer {
   peer: Bytes;
   clientFingerprint: string | undefined;
   id: string;
+  withService: boolean;
 }
 
 export function consumeOpening(core: Core, frame: Uint8Array, ring: Uint8Array): Offer | Fault {
   const [secrets, peer] = [core.buffer('streamOffer'), core.buffer('peer')];
   const [client, id] = [core.buffer('key'), core.buffer('streamId')];
-  const [status, known] = core.withSeed((seed) =>
+  const [status, known, named] = core.withSeed((seed) =>
     core.call('consume_opening', secrets, peer, client, id, frame, ring, seed),
   );
   const clientFingerprint = known ? toHex(client) : undefined;
-  return faultOf(status) ?? { secrets, peer, clientFingerprint, id: toHex(id) };
+  const withService = named !== 0;
+  return faultOf(status) ?? { secrets, peer, clientFingerprint, id: toHex(id), withService };
+}
+
+/** The data of a service record. The empty name stands for none. */
+export function padService(core: Core, name: string): Bytes {
+  const data = core.buffer('serviceRecord');
+  data.set(utf8(name));
+  return data;
+}
+
+/** The core has checked `data`. */
+export function unpadService(data: Uint8Array): string {
+  return String.fromCharCode(...data.filter(Boolean));
 }
 
 export function consumeReattachment(core: Core, frame: Uint8Array): { id: string } | Fault {

@@ -17,7 +17,9 @@ import {
   timeout,
 } from '../shared/options.js';
 import type { Report } from './errors.js';
+import { serviceRules } from './services.js';
 import type {
+  EventHandler,
   IdentityServeOptions,
   MountOptions,
   RequestHandler,
@@ -78,6 +80,8 @@ const SERVE_OPTIONS = {
   onRequest: callback<RequestHandler>(),
   replayable: optional(flag(false)),
   onStream: callback<StreamHandler>(),
+  services: neverBlank(serviceRules),
+  onEvent: callback<EventHandler>(),
   onError: callback<Report>(),
   maxPendingRequests: integer(1, 2 ** 20, 1024),
   // An id stays for eight minutes, so this allows 10,000 a second, and one client half of that.
@@ -102,6 +106,11 @@ export function readServeOptions(
   );
   if (idle && !settings.httpServer)
     throw invalidArgument(`${idle} has no effect without httpServer.`);
+  const rules = Object.values(settings.services ?? {});
+  if (settings.clients === undefined && rules.flat().some((name) => name !== '*'))
+    throw invalidArgument(
+      'services names clients, and without the clients option none has a name.',
+    );
   // An echo is safe to repeat.
   return { ...settings, replayable: settings.replayable ?? !settings.onRequest };
 }

@@ -3,11 +3,12 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { Core } from '../engine/core.js';
 import { Peer, sessionTag } from '../engine/keys.js';
-import type { Answer, IncomingRequest } from '../engine/service.js';
+import { type Answer, type IncomingRequest, senderOf } from '../engine/service.js';
 import { bytesArgument, isBytes, wipe } from '../shared/bytes.js';
 import { clearInterval, performance, setImmediate, setInterval } from '../shared/clock.js';
 import { McTinyError } from '../shared/errors.js';
 import { Deadline, sleep } from '../shared/waiting.js';
+import type { AuditTrail } from './audit.js';
 import { type Authoriser, isDecided } from './authoriser.js';
 import type { Report } from './errors.js';
 import type { Reply } from './loop.js';
@@ -58,6 +59,7 @@ export class RequestRunner {
     private readonly settings: ServeSettings,
     private readonly authoriser: Authoriser,
     private readonly report: Report,
+    private readonly audit?: AuditTrail,
   ) {
     this.#handler = settings.onRequest ?? ((payload) => payload);
     if (!settings.replayable)
@@ -168,6 +170,7 @@ export class RequestRunner {
     try {
       const asked = this.authoriser.admit(caller);
       const admission = isDecided(asked) ? asked : await timed(asked);
+      this.audit?.request(caller, admission, () => senderOf(this.core, state));
       const isAdmitted = typeof admission === 'object' && !pending.answered;
       const owner = (): Owner => caller ?? sessionTag(this.core, peerBytes);
       if (isAdmitted && (pending.recorded || this.#record(pending, owner()))) {

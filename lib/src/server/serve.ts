@@ -6,7 +6,9 @@ import type { ServiceSettings } from '../engine/service.js';
 import { loadCore } from '../node/engines.js';
 import { nextTick } from '../node/surroundings.js';
 import { performance } from '../shared/clock.js';
+import { invalidArgument } from '../shared/errors.js';
 import { MAX_TIMEOUT_MS, number, type OptionTable, readOptions } from '../shared/options.js';
+import { AuditTrail } from './audit.js';
 import { Authoriser } from './authoriser.js';
 import { emitWarning, type ListenAddress, listenFailed, type Report } from './errors.js';
 import { KeySource } from './keys/key-source.js';
@@ -15,7 +17,8 @@ import { type Loop, type LoopEvents, startNativeLoop } from './loop.js';
 import { monitoring } from './monitoring.js';
 import { readServeOptions, type ServeSettings } from './options.js';
 import { RequestRunner } from './request-runner.js';
-import { StreamListener } from './stream-listener.js';
+import { objectionOf } from './services.js';
+import { acceptingAll, type ArrivalHandler, StreamListener } from './stream-listener.js';
 import { openedTicket, ticketArgument } from './tickets.js';
 import type { CloseOptions, IdentityServeOptions, ServeOptions, Server } from './types.js';
 import { startWasmLoop } from './wasm-loop.js';
@@ -56,26 +59,41 @@ function reasonToShare(takesExchanges: boolean, sharesPort: boolean): string | u
 /** Answers exchanges and requests on a thread of its own, and rotates the cookie keys. */
 export async function serve(given: ServeOptions | IdentityServeOptions): Promise<Server> {
   const settings = readServeOptions(given);
+  if (settings.services && !settings.onStream)
+    throw invalidArgument('services has no effect without onStream.');
+  return serveWith(settings, settings.onStream && acceptingAll(settings.onStream));
+}
+
+export async function serveWith(
+  settings: ServeSettings,
+  onArrival?: ArrivalHandler,
+): Promise<Server> {
   const core = await loadCore(settings.engine);
   const keys = new KeySource(core, settings);
   try {
-    return await start(core, settings, keys);
+    return await start(core, settings, keys, onArrival);
   } catch (error) {
     keys.close();
     throw error;
   }
 }
 
-async function start(core: Core, settings: ServeSettings, keys: KeySource): Promise<Server> {
+async function start(
+  core: Core,
+  settings: ServeSettings,
+  keys: KeySource,
+  onArrival: ArrivalHandler | undefined,
+): Promise<Server> {
   const { stateDir, isSupplied } = keys;
-  const { udp, requireHybrid, onError, onStream } = settings;
+  const { udp, requireHybrid, onError, onEvent } = settings;
   const wanted = { host: settings.host, port: settings.port ?? 0 };
   const report = reporter(onError ?? rareWarnings());
   const warn = reporter(onError ?? emitWarning);
   const mount = await prepareMount(settings, stateDir);
   const authoriser = await Authoriser.open(settings.clients, warn);
-  const requests = new RequestRunner(core, settings, authoriser, report);
-  const streams = onStream && new StreamListener(onStream, settings, report);
+  const audit = onEvent && new AuditTrail(onEvent, report);
+  const requests = new RequestRunner(core, settings, authoriser, report, audit);
+  const streams = onArrival && new StreamListener(onArrival, settings, report);
   // A mount without UDP uses no port of its own, unless it names one.
   const tcp = udp || !mount || settings.port !== undefined ? streams : undefined;
   const local = udp || tcp ? await resolved(wanted) : wanted;
@@ -90,6 +108,7 @@ async function start(core: Core, settings: ServeSettings, keys: KeySource): Prom
   async function stop(drainMs: number): Promise<void> {
     await Promise.all([requests.close(drainMs), streams?.close(drainMs)]);
     authoriser.stop();
+    audit?.flush();
     watch.stop();
     keys.close();
     await loop.close().finally(() => mount?.stop());
@@ -129,6 +148,8 @@ async function start(core: Core, settings: ServeSettings, keys: KeySource): Prom
   streams?.start(core, {
     authoriser,
     requireHybrid,
+    objection: objectionOf.bind(undefined, settings.services),
+    audit: (type, visitor, reason) => audit?.stream(type, visitor, reason),
     withRing: (use) => watch.withKeys((view) => use(view.bytes)),
   });
   mount?.start({

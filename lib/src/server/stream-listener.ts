@@ -5,13 +5,26 @@ import type { Core } from '../engine/core.js';
 import { EndpointSocket } from '../node/stream-socket.js';
 import { tcpCarrier } from '../node/tcp.js';
 import { McTinyError } from '../shared/errors.js';
-import { type AcceptorHost, StreamAcceptor } from '../stream/acceptor.js';
+import { type AcceptorHost as Host, type Arrival, StreamAcceptor } from '../stream/acceptor.js';
 import type { StreamLimits } from '../stream/types.js';
 import { type ListenAddress, listenFailed, type Report } from './errors.js';
-import type { ClientInfo, StreamHandler } from './types.js';
+import type { StreamHandler } from './types.js';
 import { addressIn, subscriberOf } from './websocket/connection-policy.js';
 
-type Host = AcceptorHost<ClientInfo | undefined>;
+export type ServedSocket = Parameters<StreamHandler>[0];
+
+/** As `onStream`, but it may take its time to accept the stream, or refuse it. */
+export type ArrivalHandler = (
+  socket: ServedSocket,
+  answers: Pick<Arrival, 'accept' | 'refuse'>,
+) => unknown;
+
+export function acceptingAll(onStream: StreamHandler): ArrivalHandler {
+  return (socket, { accept }) => {
+    accept();
+    return onStream(socket, socket.session);
+  };
+}
 
 /** The port that TCP picks may be taken in UDP. */
 const PORT_ATTEMPTS = 5;
@@ -24,13 +37,13 @@ const callerOf: Host['callerOf'] = (client, address) =>
 
 export class StreamListener {
   /** From `start` on. */
-  acceptor: StreamAcceptor<ClientInfo | undefined> | undefined;
+  acceptor: StreamAcceptor | undefined;
   /** Of the TCP listener. */
   address: ListenAddress | undefined;
   #tcp: TcpServer | undefined;
 
   constructor(
-    private readonly onStream: StreamHandler,
+    private readonly onArrival: ArrivalHandler,
     private readonly limits: StreamLimits,
     private readonly report: Report,
   ) {}
@@ -49,7 +62,10 @@ export class StreamListener {
     }
   }
 
-  start(core: Core, host: Pick<Host, 'authoriser' | 'requireHybrid' | 'withRing'>): void {
+  start(
+    core: Core,
+    host: Pick<Host, 'audit' | 'authoriser' | 'objection' | 'requireHybrid' | 'withRing'>,
+  ): void {
     const { limits, report } = this;
     const handle = this.#handle;
     this.acceptor = new StreamAcceptor(core, { ...host, limits, report, callerOf, handle });
@@ -76,15 +92,15 @@ export class StreamListener {
     return (this.address = { host: wanted.host, port: (tcp.address() as AddressInfo).port });
   }
 
-  readonly #handle: Host['handle'] = async (endpoint, peer, client) => {
+  readonly #handle: Host['handle'] = async ({ endpoint, peer, client, service, ...answers }) => {
     const { mode, fingerprint, exportKey } = peer;
     const session = { mode, fingerprint, client, exportKey };
-    const socket = Object.assign(new EndpointSocket(endpoint, true), { session });
+    const socket = Object.assign(new EndpointSocket(endpoint, true), { session, service });
     // Any client can reset its stream, and that must not end the process.
     socket.on('error', () => undefined);
     socket.on('close', () => {
       peer.wipe();
     });
-    await this.onStream(socket, session);
+    await this.onArrival(socket, answers);
   };
 }

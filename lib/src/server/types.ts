@@ -96,9 +96,34 @@ export type RequestHandler = (
  * rejects, the stream is reset. `session.exportKey` works until the socket closes.
  */
 export type StreamHandler = (
-  socket: StreamSocket & { readonly session: SessionInfo },
+  socket: StreamSocket & {
+    readonly session: SessionInfo;
+    /** The name that the client asked for, if any. */
+    readonly service: string | undefined;
+  },
   session: SessionInfo,
 ) => unknown;
+
+/** For each service, the names in `clients` that may use it, or `['*']`. The service `''` is none. */
+export type Services = Readonly<Record<string, readonly string[]>>;
+
+/** An entry of the audit trail. It holds no secret. */
+export interface ServerEvent {
+  /** `'omitted'` stands for `count` events that went over the rate limit. */
+  type: 'admitted' | 'refused' | 'cut-off' | 'omitted';
+  via?: 'stream' | 'request';
+  /** If it proved a key. One that is not listed has no name. */
+  client?: ClientInfo;
+  /** Of the connection, where it is known. */
+  address?: string;
+  port?: number;
+  service?: string;
+  /** Why it was refused or cut off: the `reason` of a stream's error. */
+  reason?: string;
+  count?: number;
+}
+
+export type EventHandler = (event: ServerEvent) => unknown;
 
 export interface ServeOptions
   extends EngineOption, ClientsOption, Partial<StreamLimits>, MountOptions {
@@ -120,6 +145,10 @@ export interface ServeOptions
   replayable?: boolean;
   /** With it, the server also listens on TCP, on the same port number. */
   onStream?: StreamHandler;
+  /** Refuses any other stream before `onStream`. A change to the object also ends open streams. */
+  services?: Services;
+  /** Hears who was admitted, refused or cut off, and why. */
+  onEvent?: EventHandler;
   /** Further requests are dropped, and their clients resend them. Default 1024. */
   maxPendingRequests?: number;
   /**

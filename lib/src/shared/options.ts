@@ -157,4 +157,9 @@ export const abortSignal: Check<AbortSignal | undefined> = (value, name) => {
   throw mustBe(name, 'an AbortSignal', value);
 };
 
+export const serviceName: Check<string> = (value, name) => {
+  if (typeof value === 'string' && /^[!-~]{1,64}$/.test(value)) return value;
+  throw invalidArgument(`${name} must be 1 to 64 visible ASCII characters, without spaces.`);
+};
+
 export const engineName: Check<EngineName | undefined> = optional(choice(['native', 'wasm']));

@@ -11,27 +11,41 @@ import { Deadline } from '../shared/waiting.js';
 import type { Carrier } from '../transport/route.js';
 import { Budget } from './budget.js';
 import { Endpoint } from './endpoint.js';
-import { REFUSALS_THAT_END } from './faults.js';
-import { PendingConnection, type Reception } from './pending-connection.js';
+import { type Reason, REFUSALS_THAT_END } from './faults.js';
+import { PendingConnection, type Reception, type Visitor } from './pending-connection.js';
 import type { StreamLimits, StreamStats } from './types.js';
 
 const OPENING_TICKS = 10;
 
-type Admission<Client> = { client: Client } | 'refused' | 'busy';
+type Client = Visitor['client'];
+type Admission = { client: Client } | 'refused' | 'busy';
 
-export interface AcceptorHost<Client> {
+/** A stream that the server's rules allow. Its handler calls `accept` before it writes, or `refuse`. */
+export interface Arrival {
+  readonly endpoint: Endpoint;
+  /** The handler wipes it. */
+  readonly peer: Peer;
+  readonly client: Client;
+  readonly service: string | undefined;
+  readonly accept: () => void;
+  readonly refuse: (fault: Fault) => void;
+}
+
+export interface AcceptorHost {
   limits: StreamLimits;
   requireHybrid: boolean;
   withRing: Reception['host']['withRing'];
   authoriser: {
-    admit(fingerprint: string | undefined): Admission<Client> | Promise<Admission<Client>>;
+    admit(fingerprint: string | undefined): Admission | Promise<Admission>;
     /** Returns a function that ends the watch. */
     watch(client: Client, onRefused: () => void): () => void;
   };
   /** Who shares memory with this client: a name that it cannot cheaply change. */
   callerOf(client: Client, address: string | undefined): string;
-  /** Takes over `peer`. */
-  handle(endpoint: Endpoint, peer: Peer, client: Client): Promise<void>;
+  /** Why this client may not use that service, where `''` is none. Open streams are asked about too. */
+  objection(service: string, client: Client): Fault | undefined;
+  handle(arrival: Arrival): Promise<void>;
+  audit(type: 'admitted' | 'refused' | 'cut-off', visitor: Visitor, reason?: string): void;
   report(error: unknown): void;
 }
 
@@ -41,13 +55,18 @@ interface Admitted {
   /** What `maxStreamsPerClient` counts by: the client's key, or else its session. */
   readonly account: string;
   readonly caller: string;
+  readonly client: Client;
 }
 
 interface Held extends Admitted {
   readonly endpoint: Endpoint;
+  /** Set when its handler is called: `''` if it names none. Until then an open stream is a *spare*. */
+  service?: string;
+  /** What the audit trail last heard of it. */
+  told?: 'admitted' | 'ended';
 }
 
-export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
+export class StreamAcceptor implements Reception, Ticking {
   /** Each with the tick of its arrival, oldest first. */
   readonly #pending = new Map<PendingConnection | Held, number>();
   readonly #byId = new Map<string, Held>();
@@ -71,7 +90,7 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
 
   constructor(
     private readonly core: Core,
-    readonly host: AcceptorHost<Client>,
+    readonly host: AcceptorHost,
   ) {
     this.#budget = new Budget(host.limits.maxBufferedBytes, (held) => {
       this.#noteEnded(held, 'MAX_BUFFERED_BYTES');
@@ -109,7 +128,10 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
   /** Takes no new streams, gives the open ones `drainMs` to finish, and then aborts them. Call it once. */
   async close(drainMs: number): Promise<void> {
     this.#state = 'draining';
-    for (const { endpoint } of this.#open) endpoint.announceDraining();
+    for (const { endpoint, service } of this.#open) {
+      if (service === undefined) endpoint.abort('CLOSING');
+      else endpoint.announceDraining();
+    }
     await this.#emptied(drainMs);
     this.#state = 'closed';
     for (const entry of this.#pending.keys()) this.#dismiss(entry, 'CLOSING');
@@ -139,6 +161,10 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
   tick(): void {
     this.#ticks++;
     this.#budget.tick();
+    for (const held of this.#open) {
+      if (held.service !== undefined && this.host.objection(held.service, held.client))
+        this.#end(held, 'SERVICE_FORBIDDEN');
+    }
     for (const [entry, since] of this.#pending) {
       if (this.#ticks - since <= OPENING_TICKS) break;
       this.#dismiss(entry, 'OPENING_TIMEOUT');
@@ -153,7 +179,18 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
 
   left(connection: PendingConnection, fault?: Fault): void {
     this.#pending.delete(connection);
-    if (fault) this.#count(fault);
+    if (!fault) return;
+    this.#count(fault);
+    this.host.audit('refused', connection.visitor, fault);
+  }
+
+  /** Without a `reason`, that it is admitted. */
+  #audit(held: Held, reason?: Reason, service = held.service): void {
+    const { told, client, endpoint } = held;
+    if (told === 'ended') return;
+    held.told = reason ? 'ended' : 'admitted';
+    const type = reason ? (told ? 'cut-off' : 'refused') : 'admitted';
+    this.host.audit(type, { remote: endpoint.remote, client, service }, reason);
   }
 
   #count(fault: Fault): void {
@@ -165,9 +202,16 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
     held.endpoint.abort(fault);
   }
 
-  #noteEnded({ id }: Held, fault: Fault): void {
+  /** Its client may have sent data behind the service record, which nobody will read. */
+  #refuse(held: Held, fault: Fault, service: string): void {
+    this.#noteEnded(held, fault, service);
+    held.endpoint.evict(fault);
+  }
+
+  #noteEnded(held: Held, fault: Fault, service?: string): void {
     this.#count(fault);
-    if (REFUSALS_THAT_END.includes(fault)) this.#endedUnheard.set(id, fault);
+    this.#audit(held, fault, service);
+    if (REFUSALS_THAT_END.includes(fault)) this.#endedUnheard.set(held.id, fault);
     for (const oldest of this.#endedUnheard.keys()) {
       if (this.#endedUnheard.size <= this.host.limits.maxStreams) break;
       this.#endedUnheard.delete(oldest);
@@ -213,11 +257,9 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
     return isAtShare ? 'MAX_STREAMS_PER_CLIENT' : 'MAX_STREAMS';
   }
 
-  async admit(
-    offer: Offer,
-    address: string | undefined,
-  ): Promise<Fault | ((state: StreamState) => Endpoint)> {
-    const { id, clientFingerprint: fingerprint } = offer;
+  async admit(offer: Offer, visitor: Visitor): Promise<Fault | ((state: StreamState) => Endpoint)> {
+    const { id, clientFingerprint: fingerprint, withService } = offer;
+    if (fingerprint !== undefined) visitor.client = { fingerprint, name: undefined };
     const peer = new Peer(this.core, offer.peer);
     if (this.host.requireHybrid && peer.mode !== 'hybrid') return 'NOT_HYBRID';
     const account = fingerprint ?? sessionName(peer);
@@ -227,11 +269,13 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
       if (this.#admitting.get(peer)) return 'KEYS_REPLACED';
       if (admission === 'refused') return 'NOT_AUTHORIZED';
       if (admission === 'busy') return 'LOOKUPS_BUSY';
-      const { client } = admission;
-      const admitted = { id, peer, account, caller: this.host.callerOf(client, address) };
-      const obstacle = this.#obstacle(admitted);
+      const client = (visitor.client = admission.client);
+      const caller = this.host.callerOf(client, visitor.remote?.address);
+      const admitted = { id, peer, account, caller, client };
+      const objection = withService ? undefined : this.host.objection('', client);
+      const obstacle = objection ?? this.#obstacle(admitted);
       if (typeof obstacle === 'string') return obstacle;
-      return (state) => this.#hold(state, admitted, client);
+      return (state) => this.#hold(state, admitted, withService);
     } catch (error) {
       this.host.report(error);
       return 'HANDLER_FAILED';
@@ -240,10 +284,10 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
     }
   }
 
-  #hold(state: StreamState, admitted: Admitted, client: Client): Endpoint {
+  #hold(state: StreamState, admitted: Admitted, withService: boolean): Endpoint {
     const endpoint = new Endpoint(this.core, state, {
       confirmed: () => {
-        this.#start(held, client);
+        this.#start(held);
       },
       detached: () => {
         this.#detached.add(held);
@@ -258,7 +302,8 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
       },
     });
     const held: Held = { ...admitted, endpoint };
-    const stopWatching = this.host.authoriser.watch(client, () => {
+    if (withService) endpoint.expectService();
+    const stopWatching = this.host.authoriser.watch(held.client, () => {
       this.#end(held, 'NOT_AUTHORIZED');
     });
     this.#byId.set(held.id, held);
@@ -266,7 +311,7 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
     return endpoint;
   }
 
-  #start(held: Held, client: Client): void {
+  #start(held: Held): void {
     // Asked again, since the place was not reserved. Only now is it sure that this is no replay.
     const obstacle = this.#obstacle(held);
     if (typeof obstacle === 'string') {
@@ -279,13 +324,38 @@ export class StreamAcceptor<Client = unknown> implements Reception, Ticking {
     this.#charge(held.account, 1);
     this.#budget.add(held);
     this.#totals.opened++;
-    this.host.handle(held.endpoint, held.peer, client).catch((error: unknown) => {
+    this.#serve(held).catch((error: unknown) => {
       this.host.report(error);
       this.#end(held, 'HANDLER_FAILED');
     });
   }
 
+  async #serve(held: Held): Promise<void> {
+    const { endpoint, peer, client } = held;
+    const service = endpoint.peerService ? await endpoint.peerService : '';
+    const objection = typeof service === 'string' && this.host.objection(service, client);
+    if (typeof service !== 'string' || objection) {
+      peer.wipe();
+      if (objection) this.#refuse(held, objection, service);
+      return;
+    }
+    held.service = service;
+    const accept = (): void => {
+      if (endpoint.peerService) endpoint.nameService(service);
+      this.#audit(held);
+    };
+    const refuse = (fault: Fault): void => {
+      this.#refuse(held, fault, service);
+    };
+    // A copy, so that the application cannot change whom the rules are asked about.
+    const handed = { client: client && { ...client }, service: service || undefined };
+    await this.host.handle({ endpoint, peer, ...handed, accept, refuse });
+  }
+
   #forget(held: Held): void {
+    const reason = held.endpoint.error?.reason as Reason | undefined;
+    // An application's own abort is no cut-off.
+    if (held.told && reason && reason !== 'ABORTED') this.#audit(held, reason);
     if (this.#open.delete(held)) this.#charge(held.account, -1);
     else held.peer.wipe();
     this.#detached.delete(held);

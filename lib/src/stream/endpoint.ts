@@ -4,10 +4,17 @@
 // Events only change state. `#advance` then acts on it, and calls the application last, since that
 // may call back in.
 import type { Core } from '../engine/core.js';
-import type { Fault, StreamState, StreamStatus } from '../engine/stream.js';
+import {
+  type Fault,
+  padService,
+  type StreamState,
+  type StreamStatus,
+  unpadService,
+} from '../engine/stream.js';
 import type { Bytes } from '../shared/bytes.js';
 import { microseconds, startTicking, stopTicking, type Ticking } from '../shared/clock.js';
 import type { McTinyError } from '../shared/errors.js';
+import { ignore } from '../shared/waiting.js';
 import type { Carrier } from '../transport/route.js';
 import { type Reason, resetError } from './faults.js';
 import type { Link, LinkListener } from './link.js';
@@ -68,6 +75,9 @@ export class Endpoint implements LinkListener, Ticking {
   local: Carrier['local'];
   /** Whether the stream keeps Node alive. */
   held = true;
+  /** After `expectService`: the name in the peer's service record, or why none came. */
+  peerService: Promise<string | McTinyError> | undefined;
+  #settleService: ((outcome: string | McTinyError) => void) | undefined;
   readonly #outbox: Outbox;
   readonly #unread: Bytes[] = [];
   #unreadBytes = 0;
@@ -121,6 +131,11 @@ export class Endpoint implements LinkListener, Ticking {
     return this.#finished;
   }
 
+  /** Why it did not end cleanly. */
+  get error(): McTinyError | undefined {
+    return this.#error;
+  }
+
   /** The memory in every queue, from the listener's to the carrier's. */
   get bufferedBytes(): number {
     // The carrier queues the outbox's own records.
@@ -161,6 +176,16 @@ export class Endpoint implements LinkListener, Ticking {
   listen(listener: EndpointListener): void {
     this.#listener = listener;
     this.#notify();
+  }
+
+  /** For a stream that was opened with a service, before it is attached. */
+  expectService(): void {
+    this.peerService = new Promise((resolve) => (this.#settleService = resolve));
+  }
+
+  /** The first write on such a stream. A client asks for a service with it, and a server agrees. */
+  nameService(name: string): void {
+    this.write(padService(this.core, name), ignore);
   }
 
   /** Gives data, or `null` after the peer's close, or nothing yet. */
@@ -284,6 +309,10 @@ export class Endpoint implements LinkListener, Ticking {
     if (record !== 'OK' || !this.#predatesPing()) this.#listener?.heard?.();
     if (typeof record === 'string') {
       this.#obey(record);
+    } else if (this.#settleService) {
+      this.state.take(record.length);
+      this.#settleService(unpadService(record));
+      this.#settleService = undefined;
     } else if (this.#lingerTicks === undefined) {
       this.#owesAcknowledgement = true;
       this.#unread.push(record);
@@ -458,6 +487,7 @@ export class Endpoint implements LinkListener, Ticking {
     if (this.#finished || this.#error) return;
     this.#error = error;
     this.#news.failed = true;
+    this.#settleService?.(error);
   }
 
   #release(): void {

@@ -25,6 +25,12 @@ const CAUSES: Record<Reason, [clause: string, code?: ErrorCode]> = {
   NOT_AUTHORIZED: ["the server's clients do not include this client", 'NOT_AUTHORIZED'],
   NOT_HYBRID: ['the server requires hybrid mode'],
   OPENING_TIMEOUT: ["the opening took longer than the server's limit of 10 s", 'STREAM_REFUSED'],
+  SERVICE_FORBIDDEN: ['the server does not let this client use that service', 'NOT_AUTHORIZED'],
+  SERVICE_UNAVAILABLE: [
+    "the server cannot reach that service's target, or nobody offers it now",
+    'STREAM_REFUSED',
+  ],
+  UNKNOWN_SERVICE: ['the server has no such service, or needs one to be named', 'STREAM_REFUSED'],
   UNKNOWN_STREAM: ['the server no longer holds it, or another process answered'],
   UNKNOWN_TICKET: [
     'the session has expired, or the server has lost its cookie keys. Connect again',
@@ -40,9 +46,9 @@ export const REFUSALS_THAT_END: readonly Fault[] = [
   'DISPLACED',
 ];
 
-export function refusalError(reason: Reason, serverName: string): McTinyError {
+export function refusalError(reason: Reason, destination: string): McTinyError {
   const [clause, code = 'STREAM_REFUSED'] = CAUSES[reason];
-  return new McTinyError(code, `Cannot open a stream to ${serverName}: ${clause}.`, { reason });
+  return new McTinyError(code, `Cannot open a stream to ${destination}: ${clause}.`, { reason });
 }
 
 export function resetError(reason: Reason): McTinyError {

@@ -10,10 +10,17 @@ import {
   messageOf,
   timeoutError,
 } from '../shared/errors.js';
-import { Deadline, firstToOpen, Semaphore, sleep, withDeadline } from '../shared/waiting.js';
+import {
+  Deadline,
+  firstToOpen,
+  onAbort,
+  Semaphore,
+  sleep,
+  withDeadline,
+} from '../shared/waiting.js';
 import { type Carrier, type DialCarrier, nameOf } from '../transport/route.js';
 import { Endpoint, type EndpointOwner } from './endpoint.js';
-import { refusalError, REFUSALS_THAT_END } from './faults.js';
+import { type Reason, refusalError, REFUSALS_THAT_END } from './faults.js';
 import { converse, type Link } from './link.js';
 import type { StreamSocket } from './types.js';
 
@@ -37,7 +44,7 @@ const DECISIVE: readonly unknown[] = ['UNKNOWN_TICKET', 'NOT_AUTHORIZED'];
 
 /** What a stream needs from its session. */
 export interface OpeningSource {
-  createOpening(): Opening;
+  createOpening(withService: boolean): Opening;
   renewAfterOpening(renewal: Bytes): void;
 }
 
@@ -51,13 +58,20 @@ export interface StreamRoute {
   Socket: (new (endpoint: Endpoint, allowHalfOpen: boolean) => StreamSocket) | undefined;
 }
 
+/** In place of a service: the caller will name one later, and so saves the opening's round trips. */
+export const SERVICE_LATER = Symbol('service later');
+export type WantedService = string | typeof SERVICE_LATER | undefined;
+
 /** One call's search for a stream. */
 export class StreamSearch {
   isQueued = true;
   /** Of the latest race, by address. */
   readonly failures = new Map<URL, unknown>();
 
-  constructor(readonly route: StreamRoute) {}
+  constructor(
+    readonly route: StreamRoute,
+    readonly service: WantedService,
+  ) {}
 
   /** The one that says most. A replica that does not know the session says less than one that does. */
   get failure(): unknown {
@@ -83,6 +97,18 @@ const causeOf = (error: unknown): unknown =>
   error instanceof McTinyError && (error.reason ?? error.code);
 
 const mayPass = (error: unknown): boolean => [...BUSY, ...AWAY].includes(causeOf(error));
+
+/** Resolves when the server has agreed. */
+async function askForService(endpoint: Endpoint, name: string, signal: AbortSignal): Promise<void> {
+  const giveUp = endpoint.abort.bind(endpoint, 'ABORTED');
+  const forget = onAbort(signal, giveUp);
+  if (signal.aborted) giveUp();
+  endpoint.nameService(name);
+  const answer = await endpoint.peerService;
+  forget();
+  if (typeof answer !== 'object') return;
+  throw refusalError((answer.reason ?? 'ABORTED') as Reason, `the service ${name}`);
+}
 
 export function socketMaker(
   Socket: StreamRoute['Socket'],
@@ -126,7 +152,10 @@ export class StreamOpener {
     search.isQueued = false;
     for (const deadline = performance.now() + RECOVERY_MS; ;) {
       try {
-        return await this.#race(search, signal);
+        const endpoint = await this.#race(search, signal);
+        const { service } = search;
+        if (typeof service === 'string') await askForService(endpoint, service, signal);
+        return endpoint;
       } catch (error) {
         const isExpected = this.waitsForRestart && this.#hasOpened;
         const mayRecover = isExpected ? mayPass(error) : BUSY.includes(causeOf(error));
@@ -142,7 +171,7 @@ export class StreamOpener {
     const decided = new AbortController();
     const attempt = async (address: URL, stopped: AbortSignal): Promise<Accepted> => {
       try {
-        const endpoint = await this.#attempt(route, address, stopped);
+        const endpoint = await this.#attempt(search, address, stopped);
         this.#merits.set(address.href, performance.now());
         this.#hasOpened = true;
         return { endpoint, close: endpoint.drop.bind(endpoint, 'ABORTED') };
@@ -174,13 +203,14 @@ export class StreamOpener {
   }
 
   /** One that is stopped never confirms its stream, so the server runs no handler for it. */
-  async #attempt(route: StreamRoute, address: URL, signal: AbortSignal): Promise<Endpoint> {
-    const opening = route.source.createOpening();
+  async #attempt(search: StreamSearch, address: URL, signal: AbortSignal): Promise<Endpoint> {
+    const { route, service } = search;
+    const opening = route.source.createOpening(service !== undefined);
     try {
       signal.throwIfAborted();
       const carrier = await route.dial(address, signal);
       const answer = (frame: Uint8Array, link: Link): Endpoint | Fault =>
-        this.#accepted(route, address, opening, frame, link);
+        this.#accepted(search, address, opening, frame, link);
       const result = await converse(route.core, carrier, opening.frame, answer, signal);
       if (typeof result === 'object') return result;
       throw refusalError(result ?? 'CARRIER_LOST', nameOf(address));
@@ -190,7 +220,7 @@ export class StreamOpener {
   }
 
   #accepted(
-    { core, source, dial }: StreamRoute,
+    { route: { core, source, dial }, service }: StreamSearch,
     address: URL,
     opening: Opening,
     frame: Uint8Array,
@@ -212,6 +242,7 @@ export class StreamOpener {
       (released) => this.#endpoints.delete(released),
     );
     this.#endpoints.add(endpoint);
+    if (service !== undefined) endpoint.expectService();
     endpoint.attach(link, 0);
     return endpoint;
   }

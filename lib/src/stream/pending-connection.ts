@@ -16,6 +16,13 @@ import type { Carrier } from '../transport/route.js';
 import type { Endpoint } from './endpoint.js';
 import { Link, type LinkListener } from './link.js';
 
+/** What is known so far of who is at the other end. */
+export interface Visitor {
+  readonly remote: Carrier['remote'];
+  client?: { readonly fingerprint: string; readonly name: string | undefined } | undefined;
+  service?: string | undefined;
+}
+
 /** What a connection asks of the acceptor. */
 export interface Reception {
   readonly host: {
@@ -24,16 +31,14 @@ export interface Reception {
     report(error: unknown): void;
   };
   /** Gives why not, or else a function that takes over the stream's state and the offer's `peer`. */
-  admit(
-    offer: Offer,
-    address: string | undefined,
-  ): Promise<Fault | ((state: StreamState) => Endpoint)>;
+  admit(offer: Offer, visitor: Visitor): Promise<Fault | ((state: StreamState) => Endpoint)>;
   find(id: string): Endpoint | Fault;
   reattached(id: string): void;
   left(connection: PendingConnection, fault?: Fault): void;
 }
 
 export class PendingConnection implements LinkListener {
+  readonly visitor: Visitor;
   readonly #link: Link;
   #next: ((frame: Uint8Array, type?: FrameType) => void) | undefined;
   #offer: Offer | undefined;
@@ -44,6 +49,7 @@ export class PendingConnection implements LinkListener {
     carrier: Carrier,
     private readonly reception: Reception,
   ) {
+    this.visitor = { remote: carrier.remote };
     this.#link = new Link(core, carrier, this);
     this.#next = (frame, type) => {
       if (type === 'reattachment') this.#challenge(frame);
@@ -97,7 +103,7 @@ export class PendingConnection implements LinkListener {
       return;
     }
     this.#offer = offer;
-    const verdict = await this.reception.admit(offer, this.#link.carrier.remote?.address);
+    const verdict = await this.reception.admit(offer, this.visitor);
     if (!this.#gone) this.#accept(offer, verdict);
   }
 

@@ -7,6 +7,8 @@ export interface StreamOptions {
   signal?: AbortSignal;
   /** For the opening. Default 30,000. */
   timeoutMs?: number;
+  /** The server's `socket.service`: 1 to 64 visible ASCII characters. It travels encrypted. */
+  service?: string;
 }
 
 export interface SocketOptions extends StreamOptions {

@@ -22,6 +22,7 @@ struct flow {
     uint64_t consumed;     /* that control record's `consumed` */
     uint64_t closed_at;    /* `bytes` just after its close; 0 before */
     bool open;             /* from the acceptance until its last record */
+    bool awaits_service;   /* no other data, and no close, may come before its service record */
 };
 
 struct stream {
@@ -43,6 +44,7 @@ struct stream_opening {
     uint8_t chain[KEY_BYTES];
     uint64_t generation; /* of the request key */
     uint8_t ticket_length;
+    bool with_service;
 };
 
 /* What an acceptance gives the session. The caller may have to carry it to another thread. */
@@ -66,10 +68,12 @@ struct stream_offer {
     struct stream_keys keys;
     uint8_t ciphertext[XWING_CIPHERTEXT_BYTES];
     struct any_ticket next_ticket;
+    bool with_service;
 };
 
 size_t mct_create_opening(struct opening_frame *frame, struct stream_opening *opening,
-                          const struct mctiny_session *session, const uint8_t seed[SEED_BYTES]);
+                          const struct mctiny_session *session, bool with_service,
+                          const uint8_t seed[SEED_BYTES]);
 
 MCTINY_MUST_CHECK enum stream_status mct_consume_opening(struct stream_offer *offer,
                                                          const void *frame, size_t length,

@@ -41,9 +41,11 @@ static void derive_stream_keys(struct stream_keys *keys, const uint8_t chain[KEY
 }
 
 static void start_stream(struct stream *stream, const struct stream_keys *keys, bool is_client,
-                         uint64_t now)
+                         bool with_service, uint64_t now)
 {
     *stream = (struct stream){.out.open = true, .in.open = true, .rekeyed_at = now, .keyed = true};
+    stream->out.awaits_service = with_service;
+    stream->in.awaits_service = with_service;
     mct_secretstream_start(&stream->out.cipher, is_client ? keys->client : keys->server);
     mct_secretstream_start(&stream->in.cipher, is_client ? keys->server : keys->client);
     memcpy(stream->attachment_key, keys->attachment, KEY_BYTES);
@@ -51,7 +53,8 @@ static void start_stream(struct stream *stream, const struct stream_keys *keys, 
 }
 
 size_t mct_create_opening(struct opening_frame *frame, struct stream_opening *opening,
-                          const struct mctiny_session *session, const uint8_t seed[SEED_BYTES])
+                          const struct mctiny_session *session, bool with_service,
+                          const uint8_t seed[SEED_BYTES])
 {
     const struct any_ticket *ticket = &session->request_ticket;
     /* A wiped session would authenticate under a zero key. */
@@ -60,7 +63,7 @@ size_t mct_create_opening(struct opening_frame *frame, struct stream_opening *op
     }
     size_t length =
         mct_write_header(&frame->header, FRAME_OPENING, BARE_OPENING_BYTES + ticket->length);
-    frame->version = STREAM_VERSION;
+    frame->version = with_service ? STREAM_VERSION_WITH_SERVICE : STREAM_VERSION;
     mct_xwing_key_pair(frame->public_key, opening->secret_key, seed);
     memcpy(frame->ticket_and_mac, ticket->bytes, ticket->length);
 
@@ -72,6 +75,7 @@ size_t mct_create_opening(struct opening_frame *frame, struct stream_opening *op
     memcpy(opening->chain, keys.chain, KEY_BYTES);
     opening->generation = session->generation;
     opening->ticket_length = ticket->length;
+    opening->with_service = with_service;
     WIPE(keys);
     mct_wipe_stack();
     return length;
@@ -135,6 +139,7 @@ static enum stream_status make_offer(struct stream_offer *offer, struct admissio
                             &admission->random);
     offer->peer = admission->ticket.peer;
     offer->caller = admission->ticket.caller;
+    offer->with_service = frame->version == STREAM_VERSION_WITH_SERVICE;
     return STREAM_OK;
 }
 
@@ -172,7 +177,7 @@ size_t mct_create_acceptance(struct acceptance_frame *frame, struct stream *stre
     mct_seal(frame->box, (const uint8_t *)&verdict, sizeof verdict.status + ticket_length,
              ACCEPTANCE_NONCE, offer->keys.acceptance);
     if (status == STREAM_OK) {
-        start_stream(stream, &offer->keys, false, now);
+        start_stream(stream, &offer->keys, false, offer->with_service, now);
     }
     WIPE(verdict);
     WIPE(*offer);
@@ -216,7 +221,7 @@ enum stream_status mct_consume_acceptance(struct stream *stream, struct stream_r
         status = open_verdict(&verdict, &keys, opening, frame, length);
     }
     if (status == STREAM_OK) {
-        start_stream(stream, &keys, true, now);
+        start_stream(stream, &keys, true, opening->with_service, now);
         renewal->generation = opening->generation;
         renewal->ticket.length = opening->ticket_length;
         memcpy(renewal->ticket.bytes, verdict.next_ticket, opening->ticket_length);

@@ -26,6 +26,18 @@ static bool carries_data(const struct flow *direction)
     return direction->open && direction->closed_at == 0;
 }
 
+static bool may_close(const struct flow *direction)
+{
+    return carries_data(direction) && !direction->awaits_service;
+}
+
+/* Whether `data` may come next. If so, the direction has had its service record. */
+static bool passes_service(struct flow *direction, const uint8_t *data, size_t length)
+{
+    direction->awaits_service = direction->awaits_service && !mct_is_service(data, length);
+    return !direction->awaits_service;
+}
+
 static bool close_is_acknowledged(const struct flow *direction)
 {
     return direction->closed_at != 0 && direction->acknowledged >= direction->closed_at;
@@ -82,7 +94,8 @@ static size_t seal_record(uint8_t *frame, struct stream *stream, const void *pla
 size_t mct_create_data_record(uint8_t *frame, struct stream *stream, const uint8_t *data,
                               size_t length, uint64_t now)
 {
-    if (!mct_stream_may_send(stream) || length == 0 || length > MAX_RECORD_DATA_BYTES) {
+    if (!mct_stream_may_send(stream) || length == 0 || length > MAX_RECORD_DATA_BYTES ||
+        !passes_service(&stream->out, data, length)) {
         return 0;
     }
     stream->out.cost += cost_of(length);
@@ -92,7 +105,7 @@ size_t mct_create_data_record(uint8_t *frame, struct stream *stream, const uint8
 size_t mct_create_control_record(uint8_t frame[CONTROL_RECORD_BYTES], struct stream *stream,
                                  enum stream_status status, uint64_t now)
 {
-    if (!stream->out.open || (status == STREAM_CLOSE && !carries_data(&stream->out)) ||
+    if (!stream->out.open || (status == STREAM_CLOSE && !may_close(&stream->out)) ||
         (status == STREAM_FINISHED && !is_settled(stream))) {
         return 0;
     }
@@ -106,9 +119,10 @@ size_t mct_create_control_record(uint8_t frame[CONTROL_RECORD_BYTES], struct str
     return length;
 }
 
-static enum stream_status accept_data(struct flow *in, size_t length)
+static enum stream_status accept_data(struct flow *in, const uint8_t *data, size_t length)
 {
-    if (!carries_data(in) || in->cost - in->consumed + cost_of(length) > WINDOW) {
+    if (!carries_data(in) || in->cost - in->consumed + cost_of(length) > WINDOW ||
+        !passes_service(in, data, length)) {
         return STREAM_DAMAGED;
     }
     in->cost += cost_of(length);
@@ -130,7 +144,7 @@ static enum stream_status accept_control(struct stream *stream, const uint8_t *p
     uint64_t received = mct_read_count(control.received);
     uint64_t consumed = mct_read_count(control.consumed);
     if (received < out->acknowledged || received > out->bytes || consumed < out->consumed ||
-        consumed > out->cost || (status == STREAM_CLOSE && !carries_data(&stream->in))) {
+        consumed > out->cost || (status == STREAM_CLOSE && !may_close(&stream->in))) {
         return STREAM_DAMAGED;
     }
     out->acknowledged = received;
@@ -154,7 +168,7 @@ enum stream_status mct_consume_record(uint8_t *data, size_t *data_length, struct
                               plaintext_length, (struct span){header, sizeof *header})) {
         in->bytes += length;
         status = tag & TAG_CONTROL ? accept_control(stream, data, plaintext_length)
-                                   : accept_data(in, plaintext_length);
+                                   : accept_data(in, data, plaintext_length);
     }
     *data_length = status == STREAM_OK && !(tag & TAG_CONTROL) ? plaintext_length : 0;
     note_status(in, status);

@@ -1,5 +1,7 @@
 #include "core/session/stream_wire.h"
 
+#include "crypto/secrets.h"
+
 _Static_assert(sizeof(struct opening_frame) <= MAX_HANDSHAKE_FRAME_BYTES, "it fits");
 _Static_assert(sizeof(struct acceptance_frame) <= MAX_HANDSHAKE_FRAME_BYTES, "it fits");
 
@@ -59,7 +61,8 @@ enum stream_status mct_check_greeting(const void *frame, size_t length, enum fra
 {
     const uint8_t *bytes = frame;
     const size_t version_at = sizeof(struct frame_header);
-    if (length > version_at && bytes[version_at] != STREAM_VERSION) {
+    const uint8_t latest = type == FRAME_OPENING ? STREAM_VERSION_WITH_SERVICE : STREAM_VERSION;
+    if (length > version_at && (bytes[version_at] < STREAM_VERSION || bytes[version_at] > latest)) {
         return STREAM_UNKNOWN_VERSION;
     }
     return mct_check_frame(frame, length, type, least, most);
@@ -71,10 +74,30 @@ enum stream_status mct_check_answer(const void *frame, size_t length, enum frame
     const struct refusal_frame *refusal = frame;
     if (mct_check_frame(frame, length, FRAME_REFUSAL, sizeof *refusal, sizeof *refusal) ==
         STREAM_OK) {
-        return refusal->status > STREAM_DAMAGED ? (enum stream_status)refusal->status
-                                                : STREAM_DAMAGED;
+        bool believed = refusal->status > STREAM_DAMAGED && refusal->status <= STREAM_DISPLACED;
+        return believed ? (enum stream_status)refusal->status : STREAM_DAMAGED;
     }
     return mct_check_frame(frame, length, type, least, most);
+}
+
+bool mct_is_service(const uint8_t *data, size_t length)
+{
+    if (length != SERVICE_BYTES) {
+        return false;
+    }
+    /* Without branches, so that the time does not show the name's length. */
+    unsigned bad = 0;
+    unsigned ended = 0;
+    for (size_t i = 0; i < SERVICE_BYTES; i++) {
+        const unsigned byte = data[i];
+        const unsigned is_zero = (byte - 1) >> 8 & 1;
+        const unsigned is_invisible = ((byte - '!') | ('~' - byte)) >> 8 & 1;
+        bad |= (is_zero ^ 1) & (is_invisible | ended);
+        ended |= is_zero;
+    }
+    /* A bad one aborts the stream, which shows on the wire. */
+    DECLASSIFY(&bad, sizeof bad);
+    return bad == 0;
 }
 
 size_t mct_create_refusal(struct refusal_frame *frame, enum stream_status status)

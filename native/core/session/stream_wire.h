@@ -6,6 +6,9 @@
 
 enum {
     STREAM_VERSION = 1,
+    /* Of an opening alone. Each direction's first data record is then a service record. */
+    STREAM_VERSION_WITH_SERVICE = 2,
+    SERVICE_BYTES = 64,
     STREAM_ID_BYTES = 16,
     CHALLENGE_BYTES = 32,
     COUNT_BYTES = 8,
@@ -49,6 +52,10 @@ enum stream_status {
     STREAM_OPENING_TIMEOUT,
     STREAM_KEYS_REPLACED,
     STREAM_DISPLACED,
+    /* From here on, no refusal is believed either. */
+    STREAM_UNKNOWN_SERVICE,
+    STREAM_SERVICE_FORBIDDEN,
+    STREAM_SERVICE_UNAVAILABLE,
 };
 
 struct frame_header {
@@ -133,6 +140,9 @@ MCTINY_MUST_CHECK enum stream_status mct_check_greeting(const void *frame, size_
 /* The same for a frame that the server may replace with a refusal, whose status it then gives. */
 MCTINY_MUST_CHECK enum stream_status
 mct_check_answer(const void *frame, size_t length, enum frame_type type, size_t least, size_t most);
+
+/* Whether this is a service record's data: a name in visible ASCII, or none, padded with zeros. */
+bool mct_is_service(const uint8_t *data, size_t length);
 
 size_t mct_create_refusal(struct refusal_frame *frame, enum stream_status status);
 
