@@ -132,6 +132,26 @@ describe('cookie keys in Redis', { concurrency: true }, () => {
     assert.deepEqual([healthOf(first), first.reasons], [200, []]);
   });
 
+  test('an answer that is missed does not hide why a replica cannot start', async (t) => {
+    const [taken, refusing] = await Promise.all([startRedis(t), startRedis(t)]);
+    await startReplica(t, taken, { identity: other.identity });
+    await refusing.command('ACL', 'SETUSER', 'default', '-set');
+    function startMissing(redis, isMissed) {
+      const sent = [];
+      const call = (...words) =>
+        isMissed((sent.push(words[0]), sent)) ? new Promise(() => {}) : redis.command(...words);
+      return serve({ identity, cookieKeys: redisCookieKeys({ call }) });
+    }
+    const [nowAndThen, afterRefusal] = [
+      startMissing(taken, (sent) => sent.length % 50 === 0),
+      startMissing(refusing, (sent) => sent.slice(0, -1).includes('set')),
+    ];
+    await Promise.all([
+      assert.rejects(nowAndThen, { reason: 'PREFIX_IN_USE' }),
+      assert.rejects(afterRefusal, { reason: 'UNREACHABLE', message: /NOPERM/ }),
+    ]);
+  });
+
   for (const library of ['redis', 'ioredis']) {
     test(`${library}: no replica starts while Redis is down`, async (t) => {
       const redis = await startRedis(t);

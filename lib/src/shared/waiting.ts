@@ -103,11 +103,13 @@ export async function withDeadline<T>(
   }
 }
 
+export class NoAnswer extends Error {}
+
 /** Rejects if `answer` takes longer. The wait does not keep Node alive. */
 export function within<T>(patienceMs: number, answer: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const deadline = new Deadline(patienceMs, () => {
-      reject(new Error(`no answer within ${patienceMs} ms`));
+      reject(new NoAnswer(`no answer within ${patienceMs} ms`));
     }).hold(false);
     void answer.then(resolve, reject).finally(deadline.cancel.bind(deadline));
   });

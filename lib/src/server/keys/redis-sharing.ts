@@ -9,7 +9,7 @@ import type { Warn } from '../../engine/service.js';
 import { utf8 } from '../../shared/bytes.js';
 import { invalidArgument, McTinyError, messageOf } from '../../shared/errors.js';
 import { type Check, type OptionTable, readOptions } from '../../shared/options.js';
-import { Deadline, sleep } from '../../shared/waiting.js';
+import { Deadline, NoAnswer, sleep } from '../../shared/waiting.js';
 import { type Loop, steadyMs } from '../loop.js';
 import type {
   CookieKeys,
@@ -81,8 +81,10 @@ export class Sharing {
   #loopOffsetMs = 0;
   #leastOffsetMs = -Infinity;
   #mostOffsetMs = 0;
-  /** The latest round that failed, and since when all have. These times are on the steady clock. */
-  #failure = { cause: undefined as unknown, at: -Infinity };
+  /** Whether the lease last seen was for keys that nobody has granted to this replica. */
+  #isUnserved = false;
+  /** Why a round last failed, and since when all have. These times are on the steady clock. */
+  #failure: unknown;
   #failingSince = Infinity;
   #mayFoundAt: number | undefined;
   #lastRoundAt = -Infinity;
@@ -126,11 +128,11 @@ export class Sharing {
       for (const startedAt = steadyMs(); ; await sleep(STARTING_ROUND_MS)) {
         await this.#tryRound();
         if (this.#hasJoined) break;
-        const { cause, at } = this.#failure;
+        const cause = this.#failure;
         if (this.#isUnreachable()) throw unreachable(cause);
         // A Redis that refuses only some commands fails only some rounds.
         if (steadyMs() - startedAt > JOIN_WAIT_MS)
-          throw steadyMs() - at < LEASE_MS ? unreachable(cause) : prefixInUse();
+          throw cause && !this.#isUnserved ? unreachable(cause) : prefixInUse();
       }
     } finally {
       keepsNodeAlive.cancel();
@@ -172,7 +174,9 @@ export class Sharing {
       await this.#round();
       this.#failingSince = Infinity;
     } catch (cause) {
-      this.#failure = { cause: cause ?? 'no reason given', at: steadyMs() };
+      // Silence may be this process's own, so it does not hide what kept a replica from starting.
+      if (this.#hasJoined || !this.#failure || !(cause instanceof NoAnswer))
+        this.#failure = cause ?? 'no reason given';
       // Any longer wait was this process's own freeze, not Redis's silence.
       const silentSince = Math.max(startedAt, steadyMs() - PATIENCE_MS);
       this.#failingSince = Math.min(this.#failingSince, silentSince);
@@ -194,6 +198,7 @@ export class Sharing {
       await board.post('waiting', request.bytes);
       // If it goes any sooner, Redis was flushed, and its holders will write it again.
       this.#mayFoundAt = steadyMs() + (await board.leaseLeftMs());
+      this.#isUnserved = true;
       return;
     }
     await board.renewLease();
@@ -205,7 +210,7 @@ export class Sharing {
     const askedAt = steadyMs();
     const nowMs = await this.#board.nowMs();
     // A process that was frozen gets its answer before its timer.
-    if (steadyMs() - askedAt > PATIENCE_MS) throw new Error('its answer came too late');
+    if (steadyMs() - askedAt > PATIENCE_MS) throw new NoAnswer('its answer came too late');
     this.#offsetMs = nowMs - steadyMs();
     this.#mostOffsetMs = nowMs - askedAt;
     // Following it would keep a key in use, or put an old one back in use.
@@ -235,6 +240,7 @@ export class Sharing {
 
   /** The lease, if this replica has written one. */
   async #fillVacancy(): Promise<Uint8Array | undefined> {
+    this.#isUnserved = false;
     const own = this.#copyKeys().useOnce((keys) => keys.lease());
     if (this.#hasJoined) return (await this.#board.writeLease(own, 'NX')) ? own : undefined;
     // The running replicas may have been frozen with this one, and need their time to come back.
@@ -328,7 +334,7 @@ export class Sharing {
   #report(): void {
     const troubles = new Map<KeyStoreFault, string>();
     if (this.#isUnreachable())
-      troubles.set('unreachable', `Redis is out of reach: ${messageOf(this.#failure.cause)}.`);
+      troubles.set('unreachable', `Redis is out of reach: ${messageOf(this.#failure)}.`);
     const { problem } = this;
     if (problem) troubles.set('diverged', `This replica is out of step: ${problem}.`);
     for (const [fault, sentence] of troubles)
