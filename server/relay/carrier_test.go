@@ -120,7 +120,7 @@ func TestLimitsCutACarrierWithoutAddingToItsBytes(t *testing.T) {
 
 func TestStoppedReaderStopsTheCarriersWriter(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, via transport) {
-		r, server := startWithStreams(t, "--idle-timeout", "1s")
+		r, server := startWithStreams(t, "--idle-timeout", pastAStall.String())
 		c, far := r.openCarrier(via, "/tcp", server)
 		c.writeBehind(make([]byte, 64<<20))
 		n, err := far.Write(make([]byte, 64<<20))

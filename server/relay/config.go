@@ -37,6 +37,8 @@ type config struct {
 	lookUp       lookUpFunc       // resolves an upstream's name
 	replyTimeout time.Duration    // how long a datagram may go unanswered, beyond its round trip
 	setupTimeout time.Duration    // for each step that comes before a client's first frame
+	lingerTime   time.Duration    // for a client to read its last frames and hang up, or they would be discarded
+	quietTime    time.Duration    // when the relay stops, a connection this quiet has no exchange under way
 }
 
 type upstreamConfig struct {
@@ -94,6 +96,8 @@ func parseArguments(args []string) (config, error) {
 		lookUp:       net.DefaultResolver.LookupNetIP,
 		replyTimeout: 100 * time.Millisecond,
 		setupTimeout: 10 * time.Second,
+		lingerTime:   time.Second,
+		quietTime:    500 * time.Millisecond,
 	}
 	var typed lists
 	flags := defineFlags(&cfg, &typed)

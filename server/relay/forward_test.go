@@ -179,7 +179,7 @@ func TestClientThatLeavesASilentUpstreamIsNoticed(t *testing.T) {
 
 func TestClientThatNeverReadsIsStoppedThenClosed(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, via transport) {
-		r := start(t, "--idle-timeout", "1s")
+		r := start(t, "--idle-timeout", pastAStall.String())
 		c := r.connect(via, "/").ping()
 		frames := queries(50, maxDatagram)
 		var err error

@@ -30,6 +30,9 @@ import (
 // patience bounds every wait. Only a failing test uses it up.
 const patience = time.Minute
 
+// pastAStall is for a timeout that a test waits for, and that a stall of this process must not bring on.
+const pastAStall = 5 * time.Second
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -132,6 +135,7 @@ func startWith(t testing.TB, adjust func(*config), args ...string) *testRelay {
 	upstream := startUpstream(t, "127.0.0.1:0")
 	cfg, err := parseArguments(append([]string{"--listen", "127.0.0.1:0", "--upstream", upstream.address()}, args...))
 	check(t, err)
+	cfg.lingerTime = pastAStall
 	adjust(&cfg)
 	r, err := startRelay(cfg, log.New(t.Output(), "", 0))
 	check(t, err)

@@ -141,7 +141,7 @@ func TestSocketsWithoutSessionsAreLimited(t *testing.T) {
 
 func TestSetupTimeoutClosesOnlyTheUnfinished(t *testing.T) {
 	t.Parallel()
-	r := startWith(t, func(cfg *config) { cfg.setupTimeout = time.Second })
+	r := startWith(t, func(cfg *config) { cfg.setupTimeout = pastAStall })
 	established := []*client{r.connect(viaWebSocket, "/").ping(), r.connect(viaWebTransport, "/").ping()}
 	mute := r.dialTCP()
 	streamless, err := r.openSession("/", nil, r.certificates.hashes()...)
@@ -189,13 +189,13 @@ func TestFrameTooLarge(t *testing.T) {
 
 func TestIdle(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, via transport) {
-		r := start(t, "--idle-timeout", "1s")
+		r := start(t, "--idle-timeout", pastAStall.String())
 		busy, idle := r.connect(via, "/").ping(), r.connect(via, "/").ping()
 		eventually(t, "one is closed", func() bool {
 			busy.write([]byte{0, 0})
 			return r.metrics.refusals[codeIdle].Load() > 0
 		})
-		idle.expectRefusal(codeIdle, "1s")
+		idle.expectRefusal(codeIdle, pastAStall.String())
 		busy.ping()
 	})
 }

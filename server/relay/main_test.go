@@ -71,7 +71,8 @@ func TestHelp(t *testing.T) {
 
 func TestStopLetsAnExchangeFinish(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, via transport) {
-		r := start(t, "--drain-timeout", patience.String())
+		r := startWith(t, func(cfg *config) { cfg.replyTimeout, cfg.quietTime = patience, pastAStall },
+			"--drain-timeout", patience.String())
 		busy, idle := r.connect(via, "/").ping(), r.connect(via, "/").ping()
 		go r.stop()
 		eventually(t, "the idle client is dismissed", func() bool {

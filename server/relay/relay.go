@@ -148,7 +148,7 @@ func (r *relay) serveClient(via transport, request *http.Request, client clientC
 func (r *relay) turnAway(client clientConn, reason *refusal) {
 	r.metrics.refusals[reason.Code].Add(1)
 	go discard(client)
-	hangUp(client, func() { _, _ = client.Write(reason.frame()) })
+	hangUp(client, r.cfg.lingerTime, func() { _, _ = client.Write(reason.frame()) })
 }
 
 func (r *relay) admit(request *http.Request) (*upstream, func(), *refusal) {
@@ -201,7 +201,7 @@ func (r *relay) stop() {
 	close(r.stopping)
 	r.mu.Unlock()
 
-	slow := time.AfterFunc(quietTime+lingerTime, func() { r.logger.Print("stopping: waiting for busy connections") })
+	slow := time.AfterFunc(r.cfg.quietTime+r.cfg.lingerTime, func() { r.logger.Print("stopping: waiting for busy connections") })
 	r.clients.Wait()
 	slow.Stop()
 	for _, closeListener := range r.closeListeners {

@@ -11,13 +11,6 @@ import (
 	"time"
 )
 
-const (
-	// How long a client has to read its last frames and hang up. Closing sooner would discard them.
-	lingerTime = time.Second
-	// When the relay stops, a connection this quiet is taken to have no exchange under way.
-	quietTime = 500 * time.Millisecond
-)
-
 // A clientConn is a WebTransport stream or a WebSocket, as bytes.
 type clientConn interface {
 	io.ReadWriter
@@ -60,7 +53,7 @@ func (s *session) run(stopping <-chan struct{}, ended func(*refusal)) {
 	end(s.watch(ctx, stopping))
 	reason, refused := errors.AsType[*refusal](context.Cause(ctx))
 	ended(reason)
-	hangUp(s.client, func() {
+	hangUp(s.client, s.cfg.lingerTime, func() {
 		if refused {
 			s.outbox.close(reason.frame())
 		} else {
@@ -128,7 +121,7 @@ func (s *session) watch(ctx context.Context, stopping <-chan struct{}) error {
 		case <-time.After(left):
 		case <-stopping:
 			stopping, drained = nil, time.After(s.cfg.drainTimeout)
-			allowed, reason = min(allowed, quietTime), errShuttingDown
+			allowed, reason = min(allowed, s.cfg.quietTime), errShuttingDown
 		case <-drained:
 			return reason
 		case <-ctx.Done():
@@ -140,7 +133,7 @@ func (s *session) watch(ctx context.Context, stopping <-chan struct{}) error {
 func (s *session) markActive() { s.activeAt.Store(int64(time.Since(s.started))) }
 
 // hangUp runs flush and closes the connection, all within lingerTime.
-func hangUp(client clientConn, flush func()) {
+func hangUp(client clientConn, lingerTime time.Duration, flush func()) {
 	deadline := time.AfterFunc(lingerTime, client.abort)
 	defer deadline.Stop()
 	flush()

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text as textOf } from 'node:stream/consumers';
 import { describe, test } from 'node:test';
+import { serve } from 'mctiny/server';
 import { closedPort } from '../support/ports.mjs';
 import { output, run, temporaryFolder } from '../support/programs.mjs';
 import { openLink } from '../peer/link.mjs';
@@ -146,18 +149,9 @@ describe('mctiny-client', { concurrency: 3 }, () => {
     assertFails(await tryExchange(other, port, ...flags), /unreachable.*another key/);
   });
 
-  test('a link too slow for the timeout is named, with a timeout that would do', async (t) => {
-    const { state, port } = await setUp(t);
-    const link = await openLink(0, port, { rtt: 1, mbps: 0.384, burst: 16_000, queue: 15 });
-    t.after(link.close);
-    const { stderr } = await tryExchange(state, link.port, '--timeout=3');
-    const advised = /too slow for this deadline; --timeout (\d+) would do/.exec(stderr)?.[1];
-    // The link needs 26 s for the exchange's packets.
-    assert.ok(Number(advised) >= 26, stderr);
-  });
-
   test('finishes although the server restarts midway', async (t) => {
-    const { state, server, port } = await setUp(t);
+    const [state, port] = [await freshState('directory'), await closedPort()];
+    const server = await watchServer(t, state.stateDir, { port });
     let restarted = false;
     const box = await openProxy(t, (_, count) => (count <= 400 || restarted) && port);
     const finished = exchange(state, box.port);
@@ -189,4 +183,30 @@ describe('mctiny-client', { concurrency: 3 }, () => {
       /timed out after 600 s with replies to \d+ of 975/,
     );
   });
+});
+
+test('mctiny-client names a link too slow for its timeout, and a timeout that would do', async (t) => {
+  const { stateDir, publicKeyPath } = await freshState();
+  const server = await serve({ stateDir });
+  t.after(() => server.close());
+  const link = await openLink(0, server.port, { rtt: 1, mbps: 0.384, burst: 16_000, queue: 15 });
+  t.after(link.close);
+
+  // The link and the client share a clock, which moves only while the client has its key and waits.
+  const { now } = performance;
+  let heldMs = Math.ceil(performance.now());
+  performance.now = () => heldMs;
+  const machine = faults({ heldMs });
+  const args = [publicKeyPath, '127.0.0.1', String(link.port), '--timeout=3'];
+  const client = spawn(CLIENT, args, { env: machine.env });
+  // A second thread makes the key.
+  const status = () => readFileSync(`/proc/${client.pid}/status`, 'utf8');
+  const isWaiting = () => client.exitCode === null && /State:\sS[^]*Threads:\s1\n/.test(status());
+  const ticks = setInterval(() => isWaiting() && machine.set({ heldMs: (heldMs += 5) }), 5);
+  t.after(() => (client.kill(), clearInterval(ticks), (performance.now = now)));
+
+  const stderr = await textOf(client.stderr);
+  const advised = /too slow for this deadline; --timeout (\d+) would do/.exec(stderr)?.[1];
+  // The link needs 26 s for the exchange's packets.
+  assert.ok(Number(advised) >= 26, stderr);
 });

@@ -36,7 +36,8 @@ struct controls {
     _Atomic int64_t opens_by_other_threads;
     _Atomic int64_t runs_fail_with; /* an errno for sending with offload */
     _Atomic int64_t runs_tried;
-    _Atomic int64_t hangs; /* each open() waits while this is set, and counts itself here */
+    _Atomic int64_t hangs;   /* each open() waits while this is set, and counts itself here */
+    _Atomic int64_t held_ms; /* unless 0, the steady clock stands at this */
 };
 
 static struct controls before_start;
@@ -98,7 +99,9 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     const int64_t shift_ms = clock == CLOCK_REALTIME   ? controls->wall_ms
                              : clock == CLOCK_BOOTTIME ? controls->steady_ms
                                                        : 0;
-    const int64_t ns = time->tv_sec * 1000000000 + time->tv_nsec + shift_ms * 1000000;
+    const int64_t held_ms = clock == CLOCK_BOOTTIME ? controls->held_ms : 0;
+    const int64_t ns = held_ms ? held_ms * 1000000
+                               : time->tv_sec * 1000000000 + time->tv_nsec + shift_ms * 1000000;
     *time = (struct timespec){ns / 1000000000, ns % 1000000000};
     return result;
 }

@@ -17,6 +17,7 @@ const FIELDS = [
   'runsFailWith',
   'runsTried',
   'hangs',
+  'heldMs',
 ];
 
 /** Returns { env, set, get, pass }. A program started with `env` obeys later changes too. */

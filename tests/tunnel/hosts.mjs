@@ -12,31 +12,34 @@ export async function eventually(what, holds) {
   }
 }
 
-async function createHost(t, role, address) {
-  const name = `mctiny-${process.pid}-${role}`;
-  const inside = (command) => ['netns', 'exec', name, ...command];
-  const ip = (command) => output('ip', ['-n', name, ...command.split(' ')]);
-  await output('ip', ['netns', 'add', name]);
+/** A namespace has no name, so it goes with its last process. Those go with this one, however it ends. */
+async function createHost(t, address) {
+  const holder = await start('unshare', ['--net', 'sh', '-c', 'echo {}; exec cat']);
+  const inside = (command) => [
+    ...['--pdeathsig=KILL', 'nsenter', `--net=/proc/${holder.pid}/ns/net`, 'unshare', '--mount'],
+    ...command,
+  ];
+  const ip = (command) => output('setpriv', inside(['ip', ...command.split(' ')]));
   const stops = [];
   t.after(async () => {
     await Promise.all(stops.map((stop) => stop()));
-    await output('ip', ['netns', 'delete', name]);
+    await holder.stop();
   });
   await ip('link set lo up');
   return {
-    name,
+    pid: holder.pid,
     address,
     ip,
-    run: (...command) => run('ip', inside(command)),
-    output: (...command) => output('ip', inside(command)),
+    run: (...command) => run('setpriv', inside(command)),
+    output: (...command) => output('setpriv', inside(command)),
     /** For a program that prints JSON lines. */
     async start(...command) {
-      const program = await start('ip', inside(command));
+      const program = await start('setpriv', inside(command));
       stops.push(program.stop);
       return program;
     },
     spawn(...command) {
-      const child = spawn('ip', inside(command), { stdio: ['pipe', 'pipe', 'inherit'] });
+      const child = spawn('setpriv', inside(command), { stdio: ['pipe', 'pipe', 'inherit'] });
       const exited = once(child, 'exit').then(([status]) => status);
       stops.push(() => (child.kill('SIGINT'), exited));
       return Object.assign(child, { exited });
@@ -45,9 +48,9 @@ async function createHost(t, role, address) {
 }
 
 export async function createHosts(t) {
-  const near = await createHost(t, 'near', '192.0.2.2');
-  const far = await createHost(t, 'far', '192.0.2.1');
-  await near.ip(`link add wire type veth peer name wire netns ${far.name}`);
+  const near = await createHost(t, '192.0.2.2');
+  const far = await createHost(t, '192.0.2.1');
+  await near.ip(`link add wire type veth peer name wire netns ${far.pid}`);
   for (const host of [near, far]) {
     await host.ip(`address add ${host.address}/24 dev wire`);
     await host.ip('link set wire up');

@@ -26,7 +26,7 @@ async function startSshd(far) {
   const [hostKey, userKey] = ['host', 'user'].map((name) => join(folder, name));
   for (const path of [hostKey, userKey])
     await output('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', path]);
-  // Its users and its folder in /run exist only in the mount namespace that `ip netns exec` makes.
+  // Its users and its folder in /run exist only in the mount namespace that each command gets.
   const users = join(folder, 'passwd');
   writeFileSync(users, `tester:*:0:0::${folder}:/bin/sh\nsshd:*:65534:65534::/:/bin/false\n`);
   const prepare =

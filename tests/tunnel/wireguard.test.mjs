@@ -27,15 +27,19 @@ async function startWireGuard(host, number) {
   return { ...host, device, publicKey, inner, sharedKey };
 }
 
+const [{ stateDir, publicKeyPath }, { keyPath, fingerprint }] = await Promise.all([
+  makeIdentity(),
+  makeClientKey(),
+]);
+
+async function startPeers(t) {
+  const { far, near } = await createHosts(t);
+  return Promise.all([startWireGuard(far, 1), startWireGuard(near, 2)]);
+}
+
 test('examples/wireguard.mjs keeps two peers in fresh keys', { timeout: 300_000 }, async (t) => {
   assert.ok(readFileSync(EXAMPLE, 'utf8').split('\n').length < 100);
-  const hosts = await createHosts(t);
-  const [far, near, { stateDir, publicKeyPath }, { keyPath, fingerprint }] = await Promise.all([
-    startWireGuard(hosts.far, 1),
-    startWireGuard(hosts.near, 2),
-    makeIdentity(),
-    makeClientKey(),
-  ]);
+  const [far, near] = await startPeers(t);
   const example = (host, role, other, ...args) =>
     host.start(
       'env',
@@ -93,13 +97,7 @@ test('examples/wireguard.mjs keeps two peers in fresh keys', { timeout: 300_000 
 });
 
 test('examples/wireguard.mjs fails with a wrong peer', { timeout: 300_000 }, async (t) => {
-  const hosts = await createHosts(t);
-  const [far, near, { stateDir, publicKeyPath }, { keyPath, fingerprint }] = await Promise.all([
-    startWireGuard(hosts.far, 1),
-    startWireGuard(hosts.near, 2),
-    makeIdentity(),
-    makeClientKey(),
-  ]);
+  const [far, near] = await startPeers(t);
   const stranger = randomBytes(32).toString('base64');
   const example = (role, host) => [process.execPath, EXAMPLE, role, host.device, stranger];
   const server = [...example('serve', far), stateDir, fingerprint, far.address, '4433'];
