@@ -79,9 +79,9 @@ function copyLibrary() {
   };
   ['package.json', 'LICENSE', 'dist/node', 'dist/mctiny.wasm.json'].forEach(copy);
   placeBinaries(APP, HOST, join(ROOT, 'prebuilds', HOST));
-  for (const name of Object.keys(manifestOf(ROOT).dependencies)) {
-    cpSync(join(ROOT, 'node_modules', name), join(APP, 'node_modules', name), { recursive: true });
-  }
+  const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+  for (const [path, { dev }] of Object.entries(packages))
+    if (path && !dev) cpSync(join(ROOT, path), join(APP, path), { recursive: true });
 }
 
 export async function buildDesktop() {

@@ -72,7 +72,9 @@ const SLOW = [
 ];
 
 /** These run real programs between hosts of their own. */
-const NEEDS_HOSTS = ['pg-socket', 'roaming', 'wireguard'].map((name) => `tunnel/${name}.test.mjs`);
+const NEEDS_HOSTS = ['only-a-proxy', 'pg-socket', 'roaming', 'wireguard'].map(
+  (name) => `tunnel/${name}.test.mjs`,
+);
 
 /** These preload libraries, read /proc or run Linux's own tools. */
 const LINUX_ONLY = [
@@ -105,6 +107,7 @@ const TOOLS = {
   runtimes: ['chromium'],
   soak: ['redis'],
   tools: ['chromium'],
+  'tunnel/only-a-proxy.test.mjs': ['iproute2', 'tinyproxy'],
   'tunnel/pg-socket.test.mjs': ['postgresql'],
   'tunnel/roaming.test.mjs': ['iproute2', 'openssh', 'postgresql'],
   'tunnel/wireguard.test.mjs': ['iproute2', 'iputils', 'wireguard'],

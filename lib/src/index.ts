@@ -7,6 +7,7 @@ import type { Mode, Step } from './shared/types.js';
 import type * as Types from './client/types.js';
 
 export type { Client, ClientOptions };
+export type { ExchangeMessage, FailoverMessage, RetryMessage } from './shared/diagnostics.js';
 export { type ErrorCode, McTinyError } from './shared/errors.js';
 export { normalizeAddress } from './transport/address.js';
 export type { SocketOptions, Stream, StreamOptions, StreamSocket } from './stream/types.js';

@@ -27,6 +27,7 @@ const TOOLS = {
   postgresql: { programs: ['initdb', 'pg_isready', 'postgres', 'psql'] },
   redis: { packages: ['redis-server'], programs: ['redis-server'] },
   systemd: { programs: ['systemd-analyze'] },
+  tinyproxy: { packages: ['tinyproxy-bin'] },
   wireguard: { packages: ['wireguard-go', 'wireguard-tools'], programs: ['wg', 'wireguard-go'] },
 };
 

@@ -23,6 +23,7 @@ export { Peer } from '../../dist/node/engine/keys.js';
 export { REFUSALS, Service } from '../../dist/node/engine/service.js';
 export { StateDirectory } from '../../dist/node/engine/state-directory.js';
 export { loadCore, loadWasmEngine } from '../../dist/node/node/engines.js';
+export { proxyFor } from '../../dist/node/node/proxy.js';
 export { Authoriser, sharedAuthoriser } from '../../dist/node/server/authoriser.js';
 export { readIdentities } from '../../dist/node/server/keys/identity-text.js';
 export { KeyWatch } from '../../dist/node/server/keys/key-watch.js';

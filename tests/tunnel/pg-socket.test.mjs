@@ -5,10 +5,11 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
-import { test } from 'node:test';
+import { after, test } from 'node:test';
 import pg from 'pg';
 import { setUp, tap, until } from '../stream/support.mjs';
 import { output, run, temporaryFolder } from '../support/programs.mjs';
+import { followGuide } from '../docs/libraries.mjs';
 import { postgresCommands } from './postgres.mjs';
 
 /** Resolves to the path of its socket. */
@@ -22,8 +23,9 @@ async function startPostgres(t) {
   return join(folder, '.s.PGSQL.5432');
 }
 
+const path = await startPostgres({ after });
+
 test('pg keeps a transaction across a reset, and ends cleanly', async (t) => {
-  const path = await startPostgres(t);
   const { session, stats } = await setUp(t, {
     onStream: (socket) => pipeline(socket, connect(path), socket, () => {}),
   });
@@ -36,4 +38,13 @@ test('pg keeps a transaction across a reset, and ends cleanly', async (t) => {
   await client.end();
   await until(() => stats().open === 0);
   assert.deepEqual([stats().reattached, socket.errored], [1, null]);
+});
+
+test("the guide's pg.Pool runs its queries side by side", async (t) => {
+  const guide = await followGuide();
+  const server = await guide.serve(t, (socket) =>
+    pipeline(socket, connect(path), socket, () => {}),
+  );
+  await guide.run('pool.mjs', server.port);
+  assert.equal(server.stats().streams.opened, 3);
 });

@@ -16,6 +16,7 @@ const MAX_TIMEOUT_SECONDS = 86_400;
 export const TARGET_OPTIONS = {
   fingerprint: { type: 'string' },
   'fallback-key': { type: 'string', multiple: true },
+  proxy: { type: 'string' },
   'client-key': { type: 'string' },
   timeout: { type: 'string', default: '30' },
 } as const;
@@ -35,21 +36,22 @@ export async function readTarget(
   values: {
     fingerprint?: string;
     'fallback-key'?: string[];
+    proxy?: string;
     'client-key'?: string;
     timeout: string;
   },
 ): Promise<[addresses: string[], options: ConnectOptions]> {
-  const { fingerprint, 'client-key': keyPath, timeout } = values;
+  const { fingerprint, 'client-key': keyPath, proxy, timeout } = values;
   const timeoutMs = 1000 * numberOption('--timeout', timeout, 0.001, MAX_TIMEOUT_SECONDS);
   const addresses = toAddresses(words);
   const serverKey = await loadServerKey(
     keySource,
-    fingerprint === undefined ? {} : { fingerprint },
+    fingerprint === undefined ? { proxy } : { fingerprint, proxy },
   );
   const fallbacks = values['fallback-key'] ?? [];
   const others = await Promise.all(fallbacks.map((source) => loadServerKey(source)));
   const caller = keyPath === undefined ? {} : { clientKey: await loadClientKey(keyPath) };
-  return [addresses, { serverKey: [serverKey, ...others], ...caller, timeoutMs }];
+  return [addresses, { serverKey: [serverKey, ...others], ...caller, proxy, timeoutMs }];
 }
 
 const WIDTH = 32;
@@ -91,6 +93,7 @@ export const connectCommand: Command = {
     '--fingerprint HEX       KEY must have it; a KEY that is a URL needs it',
     '--fallback-key FILE     trust this key too, if the server lacks KEY',
     '--client-key FILE       prove this key, made by `mctiny client-key`',
+    '--proxy URL             an HTTP proxy for a wss: address; default HTTPS_PROXY',
     '--engine native|wasm    default: native where it loads',
     '--timeout SECONDS       default 30',
     '--request TEXT          then send one encrypted request, and print the reply',

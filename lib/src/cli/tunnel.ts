@@ -168,6 +168,7 @@ export const forward: Command = {
   summary: 'Carry a local port, or standard input and output, to mctiny expose',
   options: [
     '--listen [HOST:]PORT  on loopback without a HOST; default: standard input and output',
+    '--proxy URL           an HTTP proxy for a wss: address; default HTTPS_PROXY',
     '--fallback-key FILE   trust this key too, if the server lacks KEY',
     '--client-key FILE     the key that names this client, from mctiny client-key',
     '--fingerprint HEX     refuse any other key; a KEY that is a URL needs it',

@@ -4,6 +4,7 @@ import { Handshake, type HandshakeOptions } from '../engine/handshake.js';
 import { SessionState } from '../engine/session.js';
 import { type Bytes, fromHex } from '../shared/bytes.js';
 import { performance } from '../shared/clock.js';
+import { diagnose } from '../shared/diagnostics.js';
 import { abortError, hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { Semaphore, withDeadline } from '../shared/waiting.js';
 import { isRelay } from '../transport/route.js';
@@ -106,11 +107,25 @@ export async function connect(
         network.routes,
         (seed, options) => new Handshake(core, LoadedKey.structOf(key), seed, options),
       );
+    const server = settings.serverName;
+    diagnose('exchange', { type: 'started', server });
     let race: KeyRace | undefined;
     try {
       race = new KeyRace(serverKeys, start, settings.timeoutMs);
       const inputs = { settings, network, oneTimeKey, startedAt, reconnection };
-      return await new Exchange(core, race, inputs).run();
+      const session = await new Exchange(core, race, inputs).run();
+      const { serverFingerprint, stats } = session;
+      diagnose('exchange', {
+        type: 'finished',
+        server,
+        serverFingerprint,
+        durationMs: stats.totalMs,
+      });
+      return session;
+    } catch (error) {
+      const durationMs = performance.now() - startedAt;
+      diagnose('exchange', { type: 'failed', server, durationMs, error });
+      throw error;
     } finally {
       race?.free();
       keygen.abort();
@@ -144,6 +159,7 @@ export function resume(
     const silence = new Silence(serverName, dates);
     const session = new LiveSession(core, state, network, silence, stats, serverFingerprint);
     network.routes.open();
+    diagnose('exchange', { type: 'resumed', server: serverName, serverFingerprint });
     return session;
   });
 }

@@ -2,6 +2,7 @@
 import type { Core } from '../engine/core.js';
 import { invalidArgument } from '../shared/errors.js';
 import { firstToOpen, ignore, sleep, withDeadline } from '../shared/waiting.js';
+import type { ProxySetting } from '../transport/proxy-setting.js';
 import { isRelay } from '../transport/route.js';
 import { type KeyStore, type LoadedKey, loadKey } from './server-key.js';
 
@@ -23,6 +24,7 @@ export class OfferedKeys {
     private readonly store: KeyStore,
     addresses: readonly URL[],
     fingerprints: readonly string[],
+    private readonly proxy: ProxySetting,
     private readonly closing: AbortSignal,
   ) {
     this.#relays = addresses.filter(isRelay);
@@ -73,7 +75,10 @@ export class OfferedKeys {
       const url = new URL(relay);
       url.protocol = url.protocol.replace('ws', 'http');
       url.pathname = url.pathname.replace(/\/?$/, `/${name}`);
-      return { key: await loadKey(core, this.store, url, { fingerprint, signal }), close: ignore };
+      return {
+        key: await loadKey(core, this.store, url, { fingerprint, proxy: this.proxy, signal }),
+        close: ignore,
+      };
     };
     return (offer.download ??= firstToOpen(this.#relays, download, HEAD_START_MS, this.closing)
       .then(({ key }) => void (offer.key = key))

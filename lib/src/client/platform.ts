@@ -1,9 +1,12 @@
 // What differs between Node and browsers, and the ways to a server that follow from it.
 import type { Core } from '../engine/core.js';
 import type { FetchPlatform } from '../fetch/fetch.js';
+import type { CheckUrl } from '../fetch/urls.js';
 import { invalidArgument } from '../shared/errors.js';
 import type { EngineName } from '../shared/types.js';
 import type { StreamRoute } from '../stream/opener.js';
+import type { StreamSocket } from '../stream/types.js';
+import { proxyInPage, type ProxySetting } from '../transport/proxy-setting.js';
 import { dialRelayCarrier, type RelayOptions } from '../transport/relay-dialer.js';
 import { RelayRoute } from '../transport/relay-route.js';
 import {
@@ -18,6 +21,7 @@ import { type Alarm, RouteSet } from '../transport/route-set.js';
 import type { OrderKey } from './one-time-keys.js';
 import type { KeyStore } from './server-key.js';
 import type { ConnectSettings } from './settings.js';
+import type { Client } from './types.js';
 
 export interface Platform extends FetchPlatform {
   keyStore: KeyStore;
@@ -26,12 +30,15 @@ export interface Platform extends FetchPlatform {
   /** A hint that an exchange is likely soon. */
   expectExchange?(): void;
   createWebSocket: RelayOptions['createWebSocket'];
+  /** A browser applies its own. */
+  proxyFor?: (url: URL, setting: ProxySetting) => URL | undefined;
   alarm?: Alarm;
   /** Only Node can reach a server without a relay. */
   sockets?: {
     openRoutes(core: Core, address: URL, listener: RouteListener): Promise<Route[]>;
     dial: DialCarrier;
     Socket: StreamRoute['Socket'];
+    Agent: new (open: () => Promise<StreamSocket>, checkUrl: CheckUrl) => Client['agent'];
   };
 }
 
@@ -45,7 +52,9 @@ export function networkOf(platform: Platform, core: Core, settings: ConnectSetti
   const { sockets, createWebSocket, alarm } = platform;
   const { addresses, impairment, certificateHashes, relayTransport: only } = settings;
   const WebTransport = settings.WebTransport ?? globalThis.WebTransport;
-  const relay = { WebTransport, createWebSocket, certificateHashes, only };
+  if (settings.proxy && !platform.proxyFor) throw proxyInPage();
+  const proxyFor = (url: URL): URL | undefined => platform.proxyFor?.(url, settings.proxy);
+  const relay = { WebTransport, createWebSocket, proxyFor, certificateHashes, only };
 
   const openRoutes: OpenRoutes = async (address, listener, signal) => {
     if (isRelay(address)) return RelayRoute.open(address, relay, listener, signal);

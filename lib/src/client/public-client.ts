@@ -1,6 +1,7 @@
 // What `createClient` returns: each method is one action on the reconnecting client's session.
 import { createFetcher, type Fetcher } from '../fetch/fetch.js';
 import { HttpConnection } from '../fetch/pool.js';
+import { urlChecker } from '../fetch/urls.js';
 import { bytesArgument, wipe } from '../shared/bytes.js';
 import { hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { readOptions } from '../shared/options.js';
@@ -10,7 +11,6 @@ import {
   SERVICE_LATER,
   socketMaker,
   StreamOpener,
-  type StreamRoute,
   StreamSearch,
   type WantedService,
 } from '../stream/opener.js';
@@ -29,17 +29,19 @@ export class PublicClient implements Client {
   /** Streams outlive the sessions that opened them. */
   readonly #streams = new StreamOpener(true);
   readonly #fetcher: Fetcher;
-  readonly #Socket: StreamRoute['Socket'];
+  readonly #sockets: Platform['sockets'];
+  #agent: Client['agent'] | undefined;
   readonly #forgetSignal: () => void;
 
   constructor(platform: Platform, address: unknown, options: unknown) {
     this.#source = new SessionSource(platform, address, options);
     const { addresses, hosts, maxFetchStreams, timeoutMs, signal } = this.#source.settings;
     this.#sessions = new ReconnectingClient(this.#source, timeoutMs);
-    this.#Socket = platform.sockets?.Socket;
+    this.#sockets = platform.sockets;
     this.#fetcher = createFetcher({
       addresses,
       hosts,
+      serverName: this.#source.settings.serverName,
       maxStreams: maxFetchStreams,
       timeoutMs,
       platform,
@@ -50,6 +52,15 @@ export class PublicClient implements Client {
       this.close();
     });
     if (signal?.aborted) this.close();
+  }
+
+  get agent(): Client['agent'] {
+    if (!this.#sockets) throw invalidArgument('client.agent needs Node. Use client.fetch here.');
+    const { addresses, hosts } = this.#source.settings;
+    return (this.#agent ??= new this.#sockets.Agent(
+      () => this.openSocket(),
+      urlChecker(addresses, hosts),
+    ));
   }
 
   async request(payload: Uint8Array | string, options?: RequestOptions): Promise<Uint8Array> {
@@ -73,7 +84,7 @@ export class PublicClient implements Client {
 
   async openSocket(options?: SocketOptions): Promise<StreamSocket> {
     const { allowHalfOpen, ...call } = readOptions(SOCKET_OPTIONS, options);
-    return this.#open(call, socketMaker(this.#Socket, allowHalfOpen));
+    return this.#open(call, socketMaker(this.#sockets?.Socket, allowHalfOpen));
   }
 
   /** For the tunnel, and no part of `Client`: a stream on which to call `nameService`. */
@@ -111,7 +122,10 @@ export class PublicClient implements Client {
     let search: StreamSearch | undefined;
     try {
       return await this.#sessions.use(async ({ session }, signal) => {
-        search = new StreamSearch(session.streamRoute, call.service);
+        search = new StreamSearch(
+          session.streamRoute,
+          call.service ?? this.#source.settings.service,
+        );
         return wrap(
           await this.#streams.open(search, Infinity, signal).finally(() => (search = undefined)),
         );

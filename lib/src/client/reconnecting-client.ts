@@ -1,5 +1,6 @@
 // Keeps one live session for a client's calls: made at first use, and replaced when old or dead.
 import { performance } from '../shared/clock.js';
+import { diagnose } from '../shared/diagnostics.js';
 import {
   abortError,
   type Cause,
@@ -145,8 +146,10 @@ export class ReconnectingClient {
           mayHaveRun ||= error instanceof McTinyError && error.mayHaveRun === true;
           const isDead = this.#provesDead(lease, error);
           if (failure) rejectWith(failure.error, lease.session);
-          else if (isDead) this.#assign(call);
-          else call.fail(error);
+          else if (isDead) {
+            diagnose('retry', { type: 'call', server: this.source.settings.serverName, error });
+            this.#assign(call);
+          } else call.fail(error);
         }
         this.#review();
       };
@@ -297,6 +300,8 @@ export class ReconnectingClient {
       this.#drop(lease);
       return;
     }
+    if (this.#current?.isRefused || this.#current?.session.silence.silent)
+      diagnose('failover', { type: 'session', server: this.source.settings.serverName });
     if (this.#current) this.#retire(this.#current);
     this.#current = lease;
     this.#leases.add(lease);
@@ -321,6 +326,7 @@ export class ReconnectingClient {
   #noteFailure(error: unknown): void {
     if (hasCode(error, 'TIMEOUT', ...(this.#current ? UNREACHABLE : []))) {
       this.#failures++;
+      diagnose('retry', { type: 'exchange', server: this.source.settings.serverName, error });
       const text = `The last attempt ended so: ${error.message}`;
       this.#lastFailure = { text, ...(error.reason !== undefined && { reason: error.reason }) };
     } else {

@@ -5,15 +5,24 @@ import { abortError, invalidArgument, McTinyError, messageOf } from '../shared/e
 import { isArrayBuffer, isBlob, isUrl } from '../shared/kinds.js';
 import type { Mode } from '../shared/types.js';
 import { Deadline } from '../shared/waiting.js';
+import { proxyInPage, type ProxySetting } from '../transport/proxy-setting.js';
 import { nameOf } from '../transport/route.js';
-import type { LoadServerKeyOptions, ServerKey } from './types.js';
+import type { ServerKey } from './types.js';
 
 export type KeyKind = 'server key' | 'client key';
+
+export interface KeySettings {
+  fingerprint?: string;
+  proxy?: ProxySetting;
+  signal?: AbortSignal;
+}
 
 /** How a platform finds keys that are given by name. */
 export interface KeyStore {
   /** The URL that a short string means. */
   locate(name: string): URL;
+  /** In place of the global `fetch`, where that would ignore proxies. */
+  fetch?(url: URL, proxy: ProxySetting, signal: AbortSignal): Promise<Response>;
   /** Reads at most `limit` bytes of a `file:` URL. */
   readFile?(url: URL, limit: number, kind: KeyKind): Promise<{ name: string; bytes: Bytes }>;
   /** Downloaded keys, by fingerprint. What it returns is checked again. */
@@ -114,7 +123,13 @@ export function serverKeysArgument(
 }
 
 /** Stops reading once the body is longer than any key. */
-async function download(url: URL, core: Promise<Core>, signal?: AbortSignal): Promise<Bytes> {
+async function download(
+  core: Promise<Core>,
+  store: KeyStore,
+  url: URL,
+  { proxy, signal }: KeySettings,
+): Promise<Bytes> {
+  if (proxy && !store.fetch) throw proxyInPage();
   const stop = new AbortController();
   const abort = (): void => {
     stop.abort(new Error('the download timed out'));
@@ -122,7 +137,8 @@ async function download(url: URL, core: Promise<Core>, signal?: AbortSignal): Pr
   const deadline = new Deadline(DOWNLOAD_TIMEOUT_MS, abort, signal);
   try {
     signal?.throwIfAborted();
-    const response = await fetch(url, { signal: stop.signal });
+    const response = await (store.fetch?.(url, proxy, stop.signal) ??
+      fetch(url, { signal: stop.signal }));
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     const limit = (await core).sizes.keyText + 1;
     const reader = response.body?.getReader();
@@ -166,9 +182,9 @@ async function loadFromWeb(
   core: Promise<Core>,
   store: KeyStore,
   url: URL,
-  pin: string | undefined,
-  signal?: AbortSignal,
+  settings: KeySettings,
 ): Promise<LoadedKey> {
+  const pin = settings.fingerprint;
   const name = `the key at ${nameOf(url)}`;
   if (pin === undefined) {
     throw invalidArgument(
@@ -181,7 +197,7 @@ async function loadFromWeb(
   } catch {
     // A damaged copy is replaced below.
   }
-  const file = await download(url, core, signal);
+  const file = await download(core, store, url, settings);
   const key = parse(await core, file, name, pin);
   void store.cache?.put(pin, key.toBytes());
   return key;
@@ -207,7 +223,7 @@ export async function loadKey(
   loadingCore: Core | Promise<Core>,
   store: KeyStore,
   source: unknown,
-  { fingerprint, signal }: LoadServerKeyOptions,
+  { fingerprint, proxy, signal }: KeySettings,
 ): Promise<LoadedKey> {
   const loading = Promise.resolve(loadingCore);
   loading.catch(() => undefined);
@@ -217,7 +233,7 @@ export async function loadKey(
 
   const url = typeof source === 'string' && isName(source) ? store.locate(source) : source;
   if (isUrl(url) && (url.protocol !== 'file:' || !store.readFile))
-    return loadFromWeb(loading, store, url, pin, signal);
+    return loadFromWeb(loading, store, url, { fingerprint: pin, proxy, signal });
   const core = await loading;
   const limit = core.sizes.keyText + 1;
   if (!isUrl(url) || !store.readFile)

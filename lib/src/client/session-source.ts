@@ -37,12 +37,13 @@ export class SessionSource {
       this.#unusable = error;
       this.settings = clientSettings('ws://page.invalid', options);
     }
-    const { addresses, serverKey, fingerprint } = this.settings;
+    const { addresses, serverKey, fingerprint, proxy } = this.settings;
     if (fingerprint && serverKey === undefined)
       this.#offered = new OfferedKeys(
         platform.keyStore,
         addresses,
         fingerprint,
+        proxy,
         this.#closing.signal,
       );
     this.#saved = this.settings.resume && copyOf(this.settings.resume);

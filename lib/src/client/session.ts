@@ -6,6 +6,7 @@ import type { DueQueries, Query } from '../engine/handshake.js';
 import type { SessionState } from '../engine/session.js';
 import type { Opening } from '../engine/stream.js';
 import { type Bytes, bytesArgument, fromHex, wipe } from '../shared/bytes.js';
+import { diagnose } from '../shared/diagnostics.js';
 import {
   abortError,
   mayHaveRunError,
@@ -15,6 +16,7 @@ import {
 } from '../shared/errors.js';
 import { Deadline, Line } from '../shared/waiting.js';
 import type { OpeningSource, StreamRoute } from '../stream/opener.js';
+import { isRelay, nameOf } from '../transport/route.js';
 import type { Machine, RouteSet } from '../transport/route-set.js';
 import type { Network } from './platform.js';
 import type { Silence } from './silence.js';
@@ -55,6 +57,8 @@ export class LiveSession implements Machine, OpeningSource {
   #slotsInUse = 0;
   #pingSlot: number | undefined;
   #lastChance: Deadline | undefined;
+  /** That of the latest reply. */
+  #route: number | undefined;
 
   /** Takes over `state` and the network's routes. */
   constructor(
@@ -151,6 +155,7 @@ export class LiveSession implements Machine, OpeningSource {
       this.silence.ignored(datagram);
       return;
     }
+    if (route !== this.#route) this.#noteRoute(route);
     this.silence.accepted(datagram);
     this.silence.heard();
     if (reply === 'ping' || reply.slot === this.#pingSlot) {
@@ -168,6 +173,18 @@ export class LiveSession implements Machine, OpeningSource {
   fail(error: unknown): void {
     this.silence.lost();
     for (const request of this.#unanswered()) this.#lose(request, error);
+  }
+
+  #noteRoute(route: number): void {
+    const placeOf = (number: number): string | undefined => {
+      const relay = this.streamRoute.addresses.filter(isRelay)[number];
+      return relay ? nameOf(relay) : this.#routes.peerOf(number);
+    };
+    if (this.#route !== undefined) {
+      const [from, to] = [this.#route, route].map(placeOf);
+      diagnose('failover', { type: 'route', server: this.silence.serverName, from, to });
+    }
+    this.#route = route;
   }
 
   #checkOpen(): void {

@@ -25,8 +25,9 @@ import {
 import type { Mode } from '../shared/types.js';
 import type { SocketOptions, StreamOptions } from '../stream/types.js';
 import { parseAddress } from '../transport/address.js';
+import { type ProxySetting, proxySetting } from '../transport/proxy-setting.js';
 import type { WebTransportClass } from '../transport/relay-connection.js';
-import { nameOf } from '../transport/route.js';
+import { isRelay, nameOf } from '../transport/route.js';
 import { secretClientKey } from './client-key.js';
 import { fingerprintText, oneOrSeveral } from './server-key.js';
 import type {
@@ -67,6 +68,7 @@ const CONNECT_OPTIONS = {
   mode,
   engine: engineName,
   keyPool: checkedLater,
+  proxy: proxySetting,
   certificateHashes,
   WebTransport: callback<WebTransportClass>(),
   relayTransport: optional(choice(['webtransport', 'websocket'])),
@@ -81,6 +83,7 @@ const CLIENT_OPTIONS = {
   ...CONNECT_OPTIONS,
   resume: savedSession,
   hosts: list(hostName),
+  service: optional(serviceName),
   maxFetchStreams: integer(1, 10_000, DEFAULT_FETCH_STREAMS),
 } satisfies OptionTable<ClientOptions>;
 
@@ -102,6 +105,7 @@ export const SOCKET_OPTIONS = {
 
 export const SERVER_KEY_OPTIONS = {
   fingerprint: neverBlank(fingerprintText),
+  proxy: proxySetting,
   signal: abortSignal,
 } satisfies OptionTable<LoadServerKeyOptions>;
 
@@ -124,11 +128,13 @@ function checkMode(settings: { mode: Mode; clientKey: unknown }): void {
     throw invalidArgument("A clientKey needs mode: 'hybrid'.");
 }
 
-function destinationOf(address: unknown): Destination {
+function destinationOf(address: unknown, proxy: ProxySetting): Destination {
   const given: unknown[] = Array.isArray(address) ? address : [address];
   if (given.length === 0) throw invalidArgument('The list of addresses is empty.');
   const distinct = new Set(given.map((each) => parseAddress(each).href));
   const addresses = [...distinct].map((href) => new URL(href));
+  if (proxy && !addresses.some(isRelay))
+    throw invalidArgument('UDP cannot go through a proxy. Give a wss: address too.');
   return { addresses, serverName: addresses.map(nameOf).join(', ') };
 }
 
@@ -136,14 +142,14 @@ export function connectSettings(address: unknown, options: unknown): ConnectSett
   if (!options) throw invalidArgument('connect() needs options with a serverKey.');
   const checked = readOptions(CONNECT_OPTIONS, options);
   checkMode(checked);
-  return { ...checked, ...destinationOf(address) };
+  return { ...checked, ...destinationOf(address, checked.proxy) };
 }
 
 export function clientSettings(address: unknown, options: unknown): ClientSettings {
   if (!options) throw invalidArgument('createClient() needs options with a serverKey.');
   const checked = readOptions(CLIENT_OPTIONS, options);
   checkMode(checked);
-  return { ...checked, ...destinationOf(address) };
+  return { ...checked, ...destinationOf(address, checked.proxy) };
 }
 
 export function stepSettings(given: unknown, options: unknown): [mode: Mode, withKey: boolean] {

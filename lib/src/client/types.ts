@@ -1,4 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+// eslint-disable-next-line @typescript-eslint/ban-ts-comment -- only this form reaches the .d.ts
+/** @ts-ignore A page's project may lack Node's types. */
+import type { Agent } from 'node:http'; // eslint-disable-line no-restricted-imports -- a type alone
 import type { EngineName, ExportKey, Impairment, Mode, TransportName } from '../shared/types.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
 
@@ -20,6 +23,8 @@ export type ServerKeySource = Uint8Array | ArrayBuffer | Blob | string | URL;
 export interface LoadServerKeyOptions {
   /** The expected fingerprint. A key from an HTTP URL needs it. */
   fingerprint?: string;
+  /** For a download, as for `connect`. */
+  proxy?: string | URL | false;
   signal?: AbortSignal;
 }
 
@@ -64,6 +69,8 @@ export interface ConnectOptions {
   /** Default: native where the addon loads, else WASM. */
   engine?: EngineName;
   keyPool?: KeyPool;
+  /** Node only: an HTTP proxy for WebSocket, or `false` for none. Default: `HTTPS_PROXY` and its kin. */
+  proxy?: string | URL | false;
   /** SHA-256 hashes, as hex or bytes, of a relay's pinned certificates. */
   certificateHashes?: readonly (string | Uint8Array)[];
   /** A `WebTransport` class to reach relays with, in place of the global one. */
@@ -167,8 +174,10 @@ export interface ClientOptions extends Omit<ConnectOptions, 'serverKey'> {
   fingerprint?: string | readonly string[];
   /** How many calls of `fetch` may be under way at once. Others wait. Default 32. */
   maxFetchStreams?: number;
-  /** Other hosts that `fetch` may name, such as `'api.example.org'`. Their requests go to this server too. */
+  /** Other hosts that `fetch` and `agent` may name, such as `'api.example.org'`. Their requests go to this server too. */
   hosts?: readonly string[];
+  /** The service of `fetch`, of `agent`, and of any stream that names none itself. */
+  service?: string;
   /** What `save()` gave. A stale, damaged or foreign copy only costs a new exchange. */
   resume?: Uint8Array | null | undefined;
   /** How long a call may go without progress. Default 30,000. */
@@ -181,6 +190,8 @@ export interface ClientOptions extends Omit<ConnectOptions, 'serverKey'> {
 export interface Client extends Disposable {
   /** HTTP to the server's `onStream`. It needs no `this`, so a library can be given it. */
   readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+  /** Node only: HTTP to the server's `onStream`, for `node:http`, got, axios and `ws`. */
+  readonly agent: Agent;
   /** As `Session.request`. If the session dies, a request moves to the next only where that is safe. */
   request(payload: Uint8Array | string, options?: RequestOptions): Promise<Uint8Array>;
   /** As `Session.openStream`. The stream outlives the session, and ends with the client. */

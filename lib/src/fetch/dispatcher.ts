@@ -1,5 +1,6 @@
 // Gets one request to a server that answers, and never runs it twice unless that is harmless.
 import { performance } from '../shared/clock.js';
+import { diagnose } from '../shared/diagnostics.js';
 import { type ErrorCode, McTinyError, timeoutError, unknownOutcome } from '../shared/errors.js';
 import { ignore, Semaphore, withDeadline } from '../shared/waiting.js';
 import { Call } from './call.js';
@@ -20,6 +21,7 @@ export interface DispatcherOptions {
   maxStreams: number;
   timeoutMs: number;
   hasReplicas: boolean;
+  serverName: string;
   open: (signal: AbortSignal) => Promise<HttpConnection>;
   loadParser(signal: AbortSignal): Promise<StartParser>;
 }
@@ -149,14 +151,19 @@ export class Dispatcher {
     } catch (error) {
       fate.mayHaveRun ||= !connection.wasTurnedAway;
       if (!(error instanceof McTinyError)) throw error;
+      const retry = { type: 'fetch', server: this.options.serverName, error } as const;
       if (connection.wasTurnedAway) {
         if (isLast || isSource(request.body)) throw error;
+        diagnose('retry', retry);
         return undefined;
       }
       const isStale = connection.isReused || connection.isDraining;
       const isLost =
         error.code === 'STREAM_RESET' && (isStale || !DELIBERATE.includes(error.reason));
-      if (mayRepeat && isLost) return standby?.take();
+      if (mayRepeat && isLost) {
+        diagnose('retry', retry);
+        return standby?.take();
+      }
       throw !SAFE_METHODS.includes(request.method) && CUT_OFF.includes(error.code)
         ? unknownOutcome(error, error.reason ?? error.code)
         : error;

@@ -15,7 +15,7 @@ export interface FetchPlatform {
 
 export interface FetcherOptions extends Pick<
   DispatcherOptions,
-  'maxStreams' | 'timeoutMs' | 'open'
+  'maxStreams' | 'timeoutMs' | 'serverName' | 'open'
 > {
   /** A path goes with the host of the first. */
   addresses: readonly URL[];

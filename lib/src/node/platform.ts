@@ -10,22 +10,32 @@ import type { Platform } from '../client/platform.js';
 import type { KeyStore } from '../client/server-key.js';
 import type { Chunks, Decoders } from '../fetch/response.js';
 import { allocate } from '../shared/bytes.js';
+import { publishWith } from '../shared/diagnostics.js';
 import { McTinyError, messageOf } from '../shared/errors.js';
 import { Semaphore } from '../shared/waiting.js';
 import type { RelaySocket } from '../transport/relay-connection.js';
+import { StreamAgent } from './agent.js';
+import { publish } from './diagnostics.js';
 import { loadCore } from './engines.js';
 import { compileHttpParser, loadWs } from './files.js';
+import { fetchByProxy, proxyFor, tunnelThrough } from './proxy.js';
 import { EndpointSocket } from './stream-socket.js';
 import { dialTcp, placesOf } from './tcp.js';
 import { fastestSocket, openUdpRoutes } from './udp.js';
 
 const MAX_MESSAGE_BYTES = 2 ** 20;
 
-function createWebSocket(url: string): RelaySocket {
+function createWebSocket(url: string, proxy?: URL): RelaySocket {
+  const closed = new AbortController();
   const { WebSocket: NodeWebSocket } = loadWs();
   const socket = new NodeWebSocket(url, {
     perMessageDeflate: false,
     maxPayload: MAX_MESSAGE_BYTES,
+    ...(proxy && { agent: tunnelThrough(proxy, new URL(url), closed.signal) }),
+  });
+  // A proxy that never answers would otherwise keep its connection, and the process.
+  socket.once('error', () => {
+    closed.abort();
   });
   // Bun's ws shows no real socket.
   let tcp: Partial<Socket> | null | undefined;
@@ -60,6 +70,8 @@ const CAUSES: Partial<Record<string, string>> = {
 };
 
 const keyFiles: KeyStore = {
+  fetch: fetchByProxy,
+
   locate(name) {
     const isUrl = /^\s*(https?|file):\/\//i.test(name) && URL.canParse(name);
     return isUrl ? new URL(name) : pathToFileURL(name.replace(/[\r\n]+$/, ''));
@@ -107,10 +119,13 @@ const keyTurns = {
   wasm: new Semaphore(1),
 };
 
+publishWith(publish);
+
 export const nodePlatform: Platform = {
   keyStore: keyFiles,
   loadCore,
   createWebSocket,
+  proxyFor,
   compileHttpParser,
   decoders,
 
@@ -121,5 +136,6 @@ export const nodePlatform: Platform = {
     openRoutes: (core, address, listener) => openUdpRoutes(address, listener, fastestSocket(core)),
     dial: dialTcp,
     Socket: EndpointSocket,
+    Agent: StreamAgent,
   },
 };

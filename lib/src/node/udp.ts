@@ -130,7 +130,7 @@ class UdpRoute implements Route {
   ) {}
 
   get peer(): string {
-    return `${this.ip} ${this.port}`;
+    return `udp://${isIPv6(this.ip) ? `[${this.ip}]` : this.ip}:${this.port}`;
   }
 
   send(datagram: Uint8Array): void {

@@ -19,6 +19,7 @@ export {
   rotateCookieKeys,
 } from './keys/state-directory.js';
 export { serve } from './serve.js';
+export { sessionOf } from './session-of.js';
 export { openTicket } from './tickets.js';
 export type { StreamLimits, StreamSocket, StreamStats } from '../stream/types.js';
 export type * from './types.js';

@@ -3,6 +3,7 @@ import type { Core } from '../engine/core.js';
 import { consumeChallenge, type Fault, type Opening, StreamState } from '../engine/stream.js';
 import { type Bytes, wipe } from '../shared/bytes.js';
 import { microseconds, performance } from '../shared/clock.js';
+import { diagnose } from '../shared/diagnostics.js';
 import {
   abortError,
   invalidArgument,
@@ -73,6 +74,10 @@ export class StreamSearch {
     readonly service: WantedService,
   ) {}
 
+  get serverName(): string {
+    return this.route.addresses.map(nameOf).join(', ');
+  }
+
   /** The one that says most. A replica that does not know the session says less than one that does. */
   get failure(): unknown {
     const all = [...this.failures.values()];
@@ -81,7 +86,7 @@ export class StreamSearch {
   }
 
   timeout(timeoutMs: number): McTinyError {
-    const names = this.route.addresses.map(nameOf).join(', ');
+    const names = this.serverName;
     if (this.isQueued) {
       const text = `It waited behind other streams that were being opened to ${names}, ${OPENINGS_AT_ONCE} at a time.`;
       return timeoutError(timeoutMs, { text, reason: 'QUEUED' });
@@ -124,7 +129,7 @@ export class StreamOpener {
   readonly #turns = new Semaphore(OPENINGS_AT_ONCE);
   /** By address: when it last accepted a stream, or minus when it last failed to. Highest goes first. */
   readonly #merits = new Map<string, number>();
-  #hasOpened = false;
+  #lastAcceptedAt: URL | undefined;
   #closed: McTinyError | undefined;
 
   /** With `waitsForRestart`, a server that has taken streams before is expected to come back. */
@@ -157,9 +162,10 @@ export class StreamOpener {
         if (typeof service === 'string') await askForService(endpoint, service, signal);
         return endpoint;
       } catch (error) {
-        const isExpected = this.waitsForRestart && this.#hasOpened;
+        const isExpected = this.waitsForRestart && this.#lastAcceptedAt !== undefined;
         const mayRecover = isExpected ? mayPass(error) : BUSY.includes(causeOf(error));
         if (!mayRecover || signal.aborted || performance.now() > deadline) throw error;
+        diagnose('retry', { type: 'stream', server: search.serverName, error });
       }
       await sleep(Math.random() * LONGEST_PAUSE_MS, signal);
     }
@@ -173,7 +179,10 @@ export class StreamOpener {
       try {
         const endpoint = await this.#attempt(search, address, stopped);
         this.#merits.set(address.href, performance.now());
-        this.#hasOpened = true;
+        const [from, to] = [this.#lastAcceptedAt ?? address, address].map(nameOf);
+        if (from !== to)
+          diagnose('failover', { type: 'stream', server: search.serverName, from, to });
+        this.#lastAcceptedAt = address;
         return { endpoint, close: endpoint.drop.bind(endpoint, 'ABORTED') };
       } catch (error) {
         if (stopped.aborted) throw error;
@@ -238,6 +247,7 @@ export class StreamOpener {
     const { endpoint } = new Roamer(
       core,
       state,
+      nameOf(address),
       (signal) => dial(address, signal),
       (released) => this.#endpoints.delete(released),
     );
@@ -269,6 +279,7 @@ class Roamer implements EndpointOwner {
   constructor(
     private readonly core: Core,
     state: StreamState,
+    private readonly server: string,
     private readonly dial: (signal: AbortSignal) => Promise<Carrier>,
     private readonly onReleased: (endpoint: Endpoint) => void,
   ) {
@@ -320,6 +331,7 @@ class Roamer implements EndpointOwner {
       const grant = endpoint.state.consumeGrant(challenge, frame);
       if (typeof grant === 'string') return grant;
       endpoint.attach(link, grant.resendFrom);
+      diagnose('failover', { type: 'connection', server: this.server });
       return 'attached';
     };
     return converse(core, await this.dial(signal), greeting, answer, signal);

@@ -21,7 +21,8 @@ import { type Carrier, nameOf } from './route.js';
 
 export interface RelayOptions {
   WebTransport: WebTransportClass | undefined;
-  createWebSocket: (url: string) => RelaySocket;
+  createWebSocket: (url: string, proxy?: URL) => RelaySocket;
+  proxyFor: (url: URL) => URL | undefined;
   certificateHashes: readonly string[];
   only: RelayConnection['transport'] | undefined;
 }
@@ -83,6 +84,7 @@ async function dialWebTransport(
 ): Promise<RelayConnection> {
   const { WebTransport: Class, certificateHashes } = options;
   if (!Class) throw new Error('it is not available here');
+  if (options.proxyFor(address)) throw new Error('it cannot go through a proxy');
   const open = async (site: Site): Promise<RelayConnection> => {
     const url = withProtocol(address, 'https:');
     url.port = site.port;
@@ -126,7 +128,7 @@ async function dialWebSocket(
   const clear =
     ['http:', 'ws:'].includes(address.protocol) || (pinned && LOOPBACK.test(address.hostname));
   const url = withProtocol(address, clear ? 'ws:' : 'wss:');
-  return openWebSocket(options.createWebSocket(url.href), signal);
+  return openWebSocket(options.createWebSocket(url.href, options.proxyFor(url)), signal);
 }
 
 const DIALERS = { WebTransport: dialWebTransport, WebSocket: dialWebSocket };
@@ -143,6 +145,8 @@ export async function dialRelay(
   options: RelayOptions,
   signal: AbortSignal,
 ): Promise<RelayConnection> {
+  // A mistyped proxy is an argument's fault, and no relay's.
+  const proxy = options.proxyFor(address);
   const failures: string[] = [];
   const dial = (way: Way, stopped: AbortSignal): Promise<RelayConnection> =>
     DIALERS[way](address, options, stopped).catch((error: unknown) => {
@@ -158,8 +162,8 @@ export async function dialRelay(
       options.certificateHashes.length > 0 ? ', and that certificateHashes is current' : '';
     throw new McTinyError(
       'RELAY_UNREACHABLE',
-      `Cannot reach the relay at ${nameOf(address)} (${failures.join('; ')}). ` +
-        `Check that it is running${pinned}.`,
+      `Cannot reach the relay at ${nameOf(address)}${proxy ? ` through ${proxy.origin}` : ''} (${failures.join('; ')}). ` +
+        `Check that it is running${proxy ? ' and that the proxy allows it' : ''}${pinned}.`,
     );
   }
 }

@@ -1,0 +1,25 @@
+// The client's messages, on `node:diagnostics_channel` and under NODE_DEBUG=mctiny.
+import { channel } from 'node:diagnostics_channel';
+import { debuglog } from 'node:util';
+import { queueMicrotask } from '../shared/clock.js';
+import type { Publish } from '../shared/diagnostics.js';
+import { messageOf } from '../shared/errors.js';
+
+const log = debuglog('mctiny');
+
+export const publish: Publish = (topic, message) => {
+  if (log.enabled) {
+    const { type, ...rest } = {
+      ...message,
+      error: 'error' in message ? messageOf(message.error) : undefined,
+    };
+    // As JSON, since an error may quote a relay's words.
+    log('%s %s %j', topic, type, rest);
+  }
+  const subscribers = channel(`mctiny:${topic}`);
+  // Later, so that a subscriber that closes the client does not find it in the middle of a step.
+  if (subscribers.hasSubscribers)
+    queueMicrotask(() => {
+      subscribers.publish(message);
+    });
+};
