@@ -8,7 +8,7 @@ import { createInterface } from 'node:readline';
 import { test } from 'node:test';
 import puppeteer from 'puppeteer-core';
 import { CLI, makeIdentity, run, temporaryFolder } from '../support/programs.mjs';
-import { findBrowser, PATIENCE_MS, recover, serveFiles } from './support.mjs';
+import { findBrowser, forbidOvertaking, PATIENCE_MS, recover, serveFiles } from './support.mjs';
 
 /** `closed` resolves once the demo and both programs, which share its stderr, have all ended. */
 async function startDemo(t, args = [], wrap = (command) => command) {
@@ -105,6 +105,7 @@ test('the page works in Firefox, over WebTransport', async (t) => {
 
   await page.goto(url);
   await page.waitForSelector('#visualiser >>> .cell');
+  await page.evaluate(forbidOvertaking);
   await page.click('#start');
   await page.waitForSelector('[data-state=done], [data-state=error]');
   assert.match(await text('[role=status]'), /^Both sides hold the same key.* over WebTransport/);

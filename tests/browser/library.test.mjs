@@ -13,6 +13,7 @@ import {
   assertAgreed,
   BLANK_PAGE,
   exchangeWith,
+  forbidOvertaking,
   launchChromium,
   libraryFiles,
   newPage,
@@ -49,6 +50,8 @@ const target = (changes) => ({
   ...changes,
 });
 
+const ANY_TRANSPORT = { relayTransport: undefined };
+
 const exchange = (page, changes) =>
   page.evaluate(async (target) => (await import('/app.js')).exchange(target), target(changes));
 
@@ -63,11 +66,13 @@ test('a plain page', async (t) => {
   const { stateDir, relay } = backend;
 
   await t.test('gets the key that is in its ticket, in both modes', async () => {
+    await page.evaluate(forbidOvertaking);
     for (const [mode, packets] of Object.entries({ hybrid: 975, mceliece: 971 })) {
-      const result = await exchange(page, { options: { mode } });
+      const result = await exchange(page, { options: { mode, ...ANY_TRANSPORT } });
       await assertAgreed(result, stateDir);
       assert.equal(result.packetsReceived, packets);
     }
+    await page.evaluate('allowOvertaking()');
   });
 
   await t.test('proves a client key that it made, stored and loaded again', async () => {
@@ -237,7 +242,7 @@ test('a plain page', async (t) => {
       .route('**/.well-known/mctiny-relay', (route) =>
         route.fulfill({ json: { webTransportPort: blackHole.address().port, certificateHashes } }),
       );
-    await assertAgreed(await exchange(page), stateDir, 'websocket');
+    await assertAgreed(await exchange(page, { options: ANY_TRANSPORT }), stateDir, 'websocket');
     await tried;
   });
 });

@@ -2,9 +2,11 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { serveDemoPage } from '../support/internals.mjs';
+import { closedPort } from '../support/ports.mjs';
 import { startRelay, startServer } from '../support/programs.mjs';
 import { assertOnScreen, smallestText } from '../support/layout.mjs';
-import { launchChromium, newPage, recover, startBackend } from './support.mjs';
+import { openProxy } from '../support/proxy.mjs';
+import { forbidOvertaking, launchChromium, newPage, recover, startBackend } from './support.mjs';
 
 let browser, backend;
 before(async () => ([browser, backend] = await Promise.all([launchChromium(), startBackend()])));
@@ -19,6 +21,7 @@ async function openDemo(t, { served, context, prepare } = {}) {
   await prepare?.(page);
   await page.goto(site.url);
   await page.getByRole('status').filter({ hasNotText: 'Loading' }).waitFor();
+  await page.evaluate(forbidOvertaking);
   return Object.assign(page, { site });
 }
 
@@ -199,7 +202,11 @@ test('the page, over WebTransport', async (t) => {
 });
 
 test('the page, on a bad path', async (t) => {
-  const page = await openDemo(t);
+  // Packets pass through this process, so that no exchange ends while the test stalls midway.
+  const path = await openProxy(t, backend.server.port, { keepQueries: false });
+  let relay = await startRelay(path.port);
+  t.after(() => relay.stop('SIGKILL'));
+  const page = await openDemo(t, { served: { relay: relay.url } });
 
   await t.test('survives 10% loss, and shows the resent packets', async () => {
     await page.getByLabel('Loss').fill('10');
@@ -236,15 +243,16 @@ test('the page, on a bad path', async (t) => {
   });
 
   await t.test('names a relay that stops midway', async () => {
+    await page.evaluate('allowOvertaking()');
     await button(page, 'Start').click();
     await whenABlockIs(page, 'answered');
-    await backend.relay.stop('SIGKILL');
+    await relay.stop('SIGKILL');
     try {
       await page.locator('#status', { hasText: /^The relay, .* is not answering/ }).waitFor();
       await page.keyboard.press('Escape');
       await page.locator('#start[aria-disabled=false]').waitFor();
     } finally {
-      backend.relay = await startRelay(backend.server.port, { port: backend.relay.port });
+      relay = await startRelay(path.port, { port: relay.port });
     }
   });
 
@@ -260,14 +268,14 @@ test('the page, on a bad path', async (t) => {
   });
 
   await t.test('names the relay while it is down, and works once it is back', async () => {
-    await backend.relay.stop();
+    await relay.stop();
     try {
       await button(page, 'Start').click();
       const { state, message } = await outcome(page);
       assert.equal(state, 'error');
       assert.match(message, /^The relay.* is not answering\. Run/);
     } finally {
-      backend.relay = await startRelay(backend.server.port, { port: backend.relay.port });
+      relay = await startRelay(path.port, { port: relay.port });
     }
     await button(page, 'Start').click();
     await assertSuccess(page, EITHER_TRANSPORT);
@@ -275,7 +283,10 @@ test('the page, on a bad path', async (t) => {
 });
 
 test('the page, as time passes and the demo changes', async (t) => {
-  const page = await openDemo(t, { prepare: (each) => each.clock.install() });
+  const page = await openDemo(t, {
+    served: { port: await closedPort() },
+    prepare: (each) => each.clock.install(),
+  });
 
   await t.test('lets an idle session go, and says so', async () => {
     await button(page, 'Start').click();

@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { serve } from 'mctiny/server';
 import { makeIdentity, startRelay } from '../support/programs.mjs';
-import { launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
+import { forbidOvertaking, launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
 
 const FLAGS = ['--streams'];
 const sockets = [];
@@ -28,6 +28,7 @@ after(() =>
 async function connectedPage(t, relayTransport, pageOptions) {
   const page = await newPage(t, browser, pageOptions);
   await page.goto(site.url);
+  if (!relayTransport) await page.evaluate(forbidOvertaking);
   const transport = await page.evaluate(
     async ({ url, fingerprint, relayTransport }) => {
       const { connect, loadServerKey } = await import('/mctiny.mjs');
@@ -76,8 +77,13 @@ test("a page that calls itself Safari carries its streams on WebSocket, and Chro
     const page = await connectedPage(t, undefined, { userAgent });
     const webSockets = await page.evaluate(async () => {
       let count = 0;
+      window.triedWebTransport = false;
       window.WebSocket = new Proxy(WebSocket, {
-        construct: (Real, args) => (count++, new Real(...args)),
+        construct(Real, args) {
+          const socket = new Real(...args);
+          count++;
+          return socket;
+        },
       });
       await window.session.openStream();
       return count;

@@ -57,6 +57,25 @@ export async function newPage(t, browser, options) {
   return context.newPage();
 }
 
+/**
+ * Runs in a page. WebSocket would overtake a WebTransport that stalls for a second, so here it fails
+ * once `triedWebTransport` is set. It still works if it is tried first.
+ */
+export function forbidOvertaking() {
+  const { fetch, WebSocket } = globalThis;
+  globalThis.fetch = (resource, options) => {
+    globalThis.triedWebTransport ||= String(resource).endsWith('/.well-known/mctiny-relay');
+    return fetch(resource, options);
+  };
+  globalThis.WebSocket = class extends WebSocket {
+    constructor(url) {
+      if (globalThis.triedWebTransport) throw new Error('the test forbids overtaking');
+      super(url);
+    }
+  };
+  globalThis.allowOvertaking = () => void Object.assign(globalThis, { fetch, WebSocket });
+}
+
 /** An identity, with the C server behind a relay. */
 export async function startBackend({ relayFlags } = {}) {
   const identity = await makeIdentity('directory');
@@ -119,7 +138,11 @@ export async function exchangeWith(mctiny, { relay, fingerprint, options }) {
   const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
   try {
     const serverKey = await mctiny.loadServerKey('/server-key', { fingerprint });
-    const session = await mctiny.connect(relay, { serverKey, ...options });
+    const session = await mctiny.connect(relay, {
+      serverKey,
+      relayTransport: 'webtransport',
+      ...options,
+    });
     const reply = new TextDecoder().decode(await session.request('ping'));
     const result = { key: hex(session.key), ticket: hex(session.ticket), ...session.stats, reply };
     session.close();
