@@ -6,6 +6,7 @@ import { BAD_USAGE, type Command, FAILURE, PACKAGE_ROOT, UsageError } from './co
 import { connectCommand } from './connect.js';
 import { demo, tour } from './demo.js';
 import { clientKey, exportCommand, fingerprint, keygen, publicKey, rotate } from './keys.js';
+import { publishCommand } from './publish.js';
 import { relay, serveCommand } from './servers.js';
 import { expose, forward } from './tunnel.js';
 
@@ -16,6 +17,7 @@ const COMMANDS = new Map<string, Command>(
     export: exportCommand,
     rotate,
     'client-key': clientKey,
+    publish: publishCommand,
     serve: serveCommand,
     connect: connectCommand,
     fingerprint,

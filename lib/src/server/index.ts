@@ -9,6 +9,8 @@ export {
   type RunningProgram,
   startProgram,
 } from '../node/programs.js';
+export { publish } from './files/publish.js';
+export type * from './files/types.js';
 export { redisCookieKeys } from './keys/redis-sharing.js';
 export {
   addIdentity,

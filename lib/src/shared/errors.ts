@@ -35,6 +35,7 @@ export type ErrorCode =
   | 'OUT_OF_MEMORY'
   | 'BAD_IDENTITY'
   | 'KEY_STORE'
+  | 'PUBLISH_FAILED'
   | 'INTERNAL';
 
 /** Every failure of this package. The message names the cause and never holds a secret. */

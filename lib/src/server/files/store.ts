@@ -1,0 +1,150 @@
+// A store's objects and records, as one run of a publisher checks, adds and removes them.
+import { createHash } from 'node:crypto';
+import { closeSync, existsSync, fsyncSync, openSync, readdirSync, readFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { chunksOf, type Pause, stampOf, statusOf } from './disk.js';
+import { type Area, MARKER, MARKER_NAME, sha256 } from './format.js';
+import { refusal } from './refusal.js';
+import { PRIVATE_FOLDER, type Workspace } from './workspace.js';
+
+const STAMPS = 'objects-1';
+const UNNAMED = 'unnamed-1';
+
+/** Whether the folder is a store already. Throws unless it is one, is empty or is missing. */
+export function checkStore(root: string): boolean {
+  const names = existsSync(root) ? readdirSync(root) : [];
+  if (!names.includes(MARKER_NAME)) {
+    if (names.every((name) => name === PRIVATE_FOLDER || name === 'lost+found')) return false;
+    throw refusal('NOT_A_STORE', `${root} is neither empty nor a file store. Give a new folder.`);
+  }
+  const path = join(root, MARKER_NAME);
+  const marker = statusOf(path)?.isFile() ? readFileSync(path, 'latin1') : '';
+  if (marker === MARKER) return true;
+  const version = /^mctiny file store (\d{1,9})\n/.exec(marker)?.[1];
+  if (version === undefined || version === '1') {
+    const wanted = `"${MARKER.trim()}" and a line feed`;
+    throw refusal('NOT_A_STORE', `${path} is damaged. It must hold exactly ${wanted}.`);
+  }
+  throw refusal('UNKNOWN_VERSION', `${root} is a store of version ${version}. Upgrade mctiny.`);
+}
+
+export class Store {
+  /** How many objects and records this run has written. */
+  writes = 0;
+  /** Each object's stamp when it was last known to be whole. */
+  readonly #stamps: Map<string, string>;
+  /** Since when no record has named each object. */
+  readonly #unnamed: Map<string, number>;
+
+  constructor(
+    private readonly root: string,
+    private readonly workspace: Workspace,
+    private readonly pause: Pause,
+  ) {
+    this.#stamps = workspace.recall(STAMPS);
+    this.#unnamed = workspace.recall(UNNAMED);
+  }
+
+  async mark(): Promise<void> {
+    if (checkStore(this.root)) return;
+    // The one file that another run could not repair after a power failure.
+    await this.workspace.install(join(this.root, MARKER_NAME), (fd) => {
+      writeFileSync(fd, MARKER);
+      fsyncSync(fd);
+    });
+  }
+
+  async hasObject(hash: string): Promise<boolean> {
+    const path = this.#pathOf('objects', hash);
+    const status = statusOf(path);
+    if (!status?.isFile()) return false;
+    if (this.#stamps.get(hash) === stampOf(status)) return true;
+    const actual = createHash('sha256');
+    const fd = openSync(path, 'r');
+    try {
+      for (const chunk of chunksOf(fd, Number(status.size))) {
+        actual.update(chunk);
+        await this.pause();
+      }
+    } finally {
+      closeSync(fd);
+    }
+    if (actual.digest('hex') !== hash) return false;
+    this.#stamps.set(hash, stampOf(status));
+    return true;
+  }
+
+  /** `fill` must throw unless it has written the content that has this hash. */
+  async addObject(hash: string, fill: (fd: number) => void | Promise<void>): Promise<void> {
+    const path = this.#pathOf('objects', hash);
+    await this.workspace.install(path, fill);
+    this.writes++;
+    const status = statusOf(path);
+    if (status) this.#stamps.set(hash, stampOf(status));
+  }
+
+  async keepObject(bytes: Buffer, hash = sha256(bytes)): Promise<void> {
+    if (await this.hasObject(hash)) return;
+    await this.addObject(hash, (fd) => {
+      writeFileSync(fd, bytes);
+    });
+  }
+
+  async keepRecord(name: string, record: Buffer): Promise<void> {
+    const path = this.#pathOf('paths', name);
+    const status = statusOf(path);
+    const fits = status?.isFile() && Number(status.size) === record.length;
+    if (fits && record.equals(readFileSync(path))) return;
+    await this.workspace.write(path, record);
+    this.writes++;
+  }
+
+  /** Comes before the records that name them, so that no kill leaves them an old grace period. */
+  async reprieve(named: ReadonlySet<string>): Promise<void> {
+    for (const hash of named) this.#unnamed.delete(hash);
+    await this.workspace.note(UNNAMED, this.#unnamed);
+  }
+
+  /** Resolves to how many it removed, as the next does. */
+  async removeRecords(kept: ReadonlySet<string>): Promise<number> {
+    const gone = await this.#namesBesides('paths', kept);
+    for (const name of gone) await this.#remove('paths', name);
+    return gone.length;
+  }
+
+  async removeObjects(named: ReadonlySet<string>, graceMs: number): Promise<number> {
+    const [others, now] = [await this.#namesBesides('objects', named), Date.now()];
+    const waiting = new Map<string, number>();
+    for (const hash of others) {
+      const since = Math.min(this.#unnamed.get(hash) ?? now, now);
+      if (now - since >= graceMs) await this.#remove('objects', hash);
+      else waiting.set(hash, since);
+    }
+    for (const hash of this.#stamps.keys()) if (!named.has(hash)) this.#stamps.delete(hash);
+    await this.workspace.note(UNNAMED, waiting);
+    await this.workspace.note(STAMPS, this.#stamps);
+    return others.length - waiting.size;
+  }
+
+  #pathOf(area: Area, name: string): string {
+    return join(this.root, area, name.slice(0, 2), name.slice(2));
+  }
+
+  async #remove(area: Area, name: string): Promise<void> {
+    this.workspace.remove(this.#pathOf(area, name));
+    await this.pause();
+  }
+
+  /** Passes over what a publisher would not have named so, such as rsync's temporary files. */
+  async #namesBesides(area: Area, kept: ReadonlySet<string>): Promise<string[]> {
+    const names: string[] = [];
+    for (const start of readdirSync(join(this.root, area))) {
+      if (!/^[0-9a-f]{2}$/.test(start)) continue;
+      for (const rest of readdirSync(join(this.root, area, start)))
+        if (/^[0-9a-f]{62}$/.test(rest) && !kept.has(start + rest)) names.push(start + rest);
+      await this.pause();
+    }
+    return names;
+  }
+}
