@@ -6,7 +6,10 @@ import { test } from 'node:test';
 import { createClient, generateClientKey, loadServerKey } from 'mctiny';
 import { serve, sessionOf } from 'mctiny/server';
 import { makeIdentity } from '../support/programs.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
 import { until } from '../support/until.mjs';
+
+ignoreStalls();
 
 const { stateDir, publicKeyPath } = await makeIdentity();
 const serverKey = await loadServerKey(publicKeyPath);

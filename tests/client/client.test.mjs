@@ -5,14 +5,13 @@ import { once } from 'node:events';
 import { test } from 'node:test';
 import { connect, createClient, generateClientKey } from 'mctiny';
 import { serve } from 'mctiny/server';
-import { keyPool } from '../support/one-time-key.mjs';
+import { OneTimeKeyPool } from '../support/internals.mjs';
+import { keyPool, oneTimeKey } from '../support/one-time-key.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { openProxy } from '../support/proxy.mjs';
-import { ignoreStalls } from '../support/stalls.mjs';
+import { elapse, ignoreStalls } from '../support/stalls.mjs';
 import { World } from '../support/virtual.mjs';
 import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text } from './support.mjs';
-
-ignoreStalls();
 
 const echoes = async (client, options) =>
   assert.equal(text(await client.request('a', options)), 'a');
@@ -23,7 +22,7 @@ for (const engine of ['native', 'wasm']) {
   test(`callers on the ${engine} engine share one exchange, made at first use`, async (t) => {
     const { server, open } = await setUp(t);
     const { url, queries } = await openProxy(t, portOf(server));
-    const client = open({ engine }, url);
+    const client = open({ engine, keyPool: undefined }, url);
     assert.equal(queries.length, 0);
     const payloads = Array.from({ length: 100 }, (_, i) => `request ${i}`);
     const [session, ...replies] = await Promise.all([
@@ -133,6 +132,16 @@ test('an exchange that keeps moving outlasts the timeout, but not the deadline o
     assert.rejects(hurried.request('a', { timeoutMs: 1500 }), { code: 'TIMEOUT' }),
   ]);
   assert.ok(stats.totalMs > slow.timeoutMs);
+});
+
+test("the client's own slow work on its key is not taken for the server's silence", async (t) => {
+  const { server, open } = await setUp(t);
+  const { url, queries } = await openProxy(t, portOf(server));
+  const slowly = (result) => elapse(2000).then(() => result);
+  const decapsulate = (ciphertext) => oneTimeKey.decapsulate(ciphertext).then(slowly);
+  const slowPool = new OneTimeKeyPool(1, () => slowly({ ...oneTimeKey, decapsulate }));
+  await echoes(open({ keyPool: slowPool }, url));
+  assert.equal(hellosIn(queries), 1);
 });
 
 test('a refusal reaches the caller, and one abort spares the others', async (t) => {

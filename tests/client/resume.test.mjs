@@ -2,10 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { generateClientKey } from 'mctiny';
 import { openProxy } from '../support/proxy.mjs';
-import { ignoreStalls } from '../support/stalls.mjs';
 import { MINUTE, portOf, setUp, skippable, text } from './support.mjs';
-
-ignoreStalls();
 
 const clientKey = await generateClientKey();
 const isResumed = async (client) => (await client.session()).stats.packetsSent === 0;

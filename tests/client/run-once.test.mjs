@@ -7,12 +7,9 @@ import { rotateCookieKeys, serve } from 'mctiny/server';
 import { freshState } from '../support/harness.mjs';
 import { keyPool } from '../support/one-time-key.mjs';
 import { openProxy } from '../support/proxy.mjs';
-import { ignoreStalls } from '../support/stalls.mjs';
 import { until } from '../support/until.mjs';
 import { ENGINES, seededRandom } from '../support/virtual.mjs';
 import { portOf, setUp, text } from './support.mjs';
-
-ignoreStalls();
 
 const REQUEST_BYTES = 1232;
 /** The last byte of a request from a client without a key. */

@@ -1,6 +1,9 @@
 import { startTestServer } from 'mctiny/testing';
 import { createClient } from 'mctiny';
 import { keyPool } from '../support/one-time-key.mjs';
+import { ignoreStalls } from '../support/stalls.mjs';
+
+ignoreStalls();
 
 export const MINUTE = 60_000;
 export const HELLO_BYTES = 810;

@@ -6,10 +6,7 @@ import { connect } from 'mctiny';
 import { openLink } from '../peer/link.mjs';
 import { keyPool } from '../support/one-time-key.mjs';
 import { openProxy } from '../support/proxy.mjs';
-import { ignoreStalls } from '../support/stalls.mjs';
 import { HELLO_BYTES, MINUTE, portOf, setUp, skippable, text } from './support.mjs';
-
-ignoreStalls();
 
 const OTHER_KEYS = { code: 'TIMEOUT', reason: 'OTHER_COOKIE_KEYS', message: /other cookie keys/ };
 const EXPIRED = { code: 'TIMEOUT', reason: 'SESSION_EXPIRED', message: /expired/ };

@@ -1,6 +1,6 @@
 // Making a one-time key is most of an exchange's work. Tests of other things reuse one.
 import { generateOneTimeKey, loadCore, OneTimeKeyPool } from './internals.mjs';
 
-const key = { ...(await generateOneTimeKey(await loadCore())), wipe() {} };
+export const oneTimeKey = { ...(await generateOneTimeKey(await loadCore())), wipe() {} };
 
-export const keyPool = new OneTimeKeyPool(1, async () => key);
+export const keyPool = new OneTimeKeyPool(1, async () => oneTimeKey);

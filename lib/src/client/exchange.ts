@@ -42,7 +42,7 @@ export class Exchange implements Machine {
   readonly keepsSockets = true;
   readonly #routes: RouteSet;
   readonly #silence: Silence;
-  readonly #deadline: Deadline;
+  #deadline: Deadline;
   readonly #arrivals: Arrival[] = [];
   readonly #stopped: Promise<never>;
   #stop!: (error: unknown) => void;
@@ -70,13 +70,23 @@ export class Exchange implements Machine {
     this.#silence = new Silence(serverName);
     this.#stopped = new Promise((_, reject) => (this.#stop = reject));
     const end = (aborted?: AbortSignal): void => {
-      this.fail(aborted ? abortError(aborted) : this.#timeoutError());
+      if (aborted) this.fail(abortError(aborted));
+      // That is no silence, and a new attempt would only begin the same work again.
+      else if (inputs.reconnection && this.#waitsForOwnWork)
+        this.#deadline = new Deadline(timeoutMs, end, signal);
+      else this.fail(this.#timeoutError());
     };
     this.#deadline = new Deadline(timeoutMs - this.#elapsedMs(), end, signal);
   }
 
   get #handshake(): Handshake {
     return this.race.leader.handshake;
+  }
+
+  /** For its one-time key, or for the decapsulation. */
+  get #waitsForOwnWork(): boolean {
+    if (this.#answered === 0) return false;
+    return this.#keygenMs === undefined || this.#handshake.ciphertext !== undefined;
   }
 
   async run(): Promise<LiveSession> {
