@@ -1,4 +1,4 @@
-target_sources(mctiny PRIVATE decapsulate.c dispatch.c encapsulate.c keygen.c secret-key.c)
+target_sources(mctiny PRIVATE decapsulate.c dispatch.c encapsulate.c keygen.c secret-key.c sort.c)
 
 # Compiles kernel.c for one instruction set. Further arguments are compiler options.
 function(add_kernel name)
@@ -22,6 +22,8 @@ function(add_pqclean implementation)
 endfunction()
 
 add_pqclean(clean controlbits.c crypto_int16.c crypto_int32.c)
+target_compile_options(pqclean-clean PRIVATE
+  "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/pqclean/int32_sort.h\"")
 
 if(EMSCRIPTEN)
   add_kernel(wasm)
