@@ -27,8 +27,18 @@ static const lanes BLOCK_OF_LANE = {0, 2, 1, 3};
 enum { LANES = 2 };
 typedef uint64_t lanes __attribute__((vector_size(8 * LANES)));
 static const lanes BLOCK_OF_LANE = {0, 1};
+/* In assembly, since Clang turns the intrinsic into a 64-bit product, which costs three of these.
+ */
+static inline lanes wide_product(v128_t a, v128_t b)
+{
+    v128_t product;
+    __asm__("local.get %1\nlocal.get %2\ni64x2.extmul_low_i32x4_u\nlocal.set %0"
+            : "=r"(product)
+            : "r"(a), "r"(b));
+    return (lanes)product;
+}
 #define NARROW(a) wasm_i32x4_shuffle((v128_t)(a), (v128_t)(a), 0, 2, 0, 2)
-#define PRODUCT(a, b) ((lanes)wasm_u64x2_extmul_low_u32x4(NARROW(a), NARROW(b)))
+#define PRODUCT(a, b) wide_product(NARROW(a), NARROW(b))
 #define LOW_HALVES(a, b) __builtin_shufflevector(a, b, 0, 2)
 #define HIGH_HALVES(a, b) __builtin_shufflevector(a, b, 1, 3)
 #define SETTLE(value) (void)0
