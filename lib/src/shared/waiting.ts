@@ -138,6 +138,9 @@ export function unlessAborted<T>(
   });
 }
 
+/** Every race ends with an abort, whose default reason would capture a stack each time. */
+const RACE_IS_OVER = new Error('This operation was aborted');
+
 /**
  * Each way starts when the one before it has failed or had its head start. The first to open wins,
  * and the others are aborted or closed. If none opens, it rejects as the last to fail did.
@@ -153,7 +156,7 @@ export function firstToOpen<Way, Opened extends { close(): void }>(
   let headStart: Deadline | undefined;
   const stop = (): void => {
     waiting.length = 0;
-    race.abort();
+    race.abort(RACE_IS_OVER);
   };
   const forget = onAbort(signal, stop);
 
