@@ -1,10 +1,8 @@
-// node client-process.mjs ROOT URL KEY ENGINE COUNT AT_ONCE WARM_UP: connects, and prints the cost.
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
+// node client-process.mjs URL KEY ENGINE COUNT AT_ONCE WARM_UP: connects, and prints the cost.
+import { connect, loadServerKey } from 'mctiny';
 
-const [root, url, keyPath, engine, ...numbers] = process.argv.slice(2);
+const [url, keyPath, engine, ...numbers] = process.argv.slice(2);
 const [count, atOnce, warmUp] = numbers.map(Number);
-const { connect, loadServerKey } = createRequire(import.meta.url)(join(root, 'dist/node/index.js'));
 const options = { serverKey: await loadServerKey(keyPath), engine, timeoutMs: 300_000 };
 
 async function connectMany(total) {

@@ -1,23 +1,22 @@
 // What connect costs a Node process, alone and in a crowd. Every sample is a process of its own.
 import { join } from 'node:path';
 import { makeIdentity, output, ROOT, startServer } from '../support/programs.mjs';
-import { inTurn } from '../support/release.mjs';
-import { row } from './statistics.mjs';
+import { alternate, measureParts, row } from './statistics.mjs';
 
 const SCRIPT = join(ROOT, 'tests/bench/client-process.mjs');
 
-export async function measure({ rounds = 9, crowd = 1000 } = {}) {
+export async function measure({ rounds = 7, crowd = 1000, only } = {}) {
   const { stateDir, publicKeyPath } = await makeIdentity();
   const server = await startServer(stateDir);
 
-  async function cost({ root = ROOT, engine = 'native', count, atOnce = 1, warmUp = 0 }) {
-    const args = [root, server.url, publicKeyPath, engine, count, atOnce, warmUp].map(String);
+  async function cost({ engine = 'native', count, atOnce = 1, warmUp = 0 }) {
+    const args = [server.url, publicKeyPath, engine, count, atOnce, warmUp].map(String);
     return JSON.parse(await output(process.execPath, [SCRIPT, ...args], { timeout: 600_000 }));
   }
 
-  async function connectCpu(engine) {
-    const sample = async (root) => (await cost({ root, engine, count: 25, warmUp: 15 })).cpuMs;
-    return row(...(await inTurn(rounds, sample)));
+  async function connectCpu() {
+    const on = (engine) => async () => (await cost({ engine, count: 25, warmUp: 15 })).cpuMs;
+    return row(...(await alternate({ rounds }, on('wasm'), on('native'))));
   }
 
   async function connectCrowd() {
@@ -32,13 +31,5 @@ export async function measure({ rounds = 9, crowd = 1000 } = {}) {
     return { smallCpuMs: small, largeCpuMs: large, ratio: large / small };
   }
 
-  try {
-    return {
-      connectCpu: { native: await connectCpu('native'), wasm: await connectCpu('wasm') },
-      connectCrowd: await connectCrowd(),
-      wasmBurst: await wasmBurst(),
-    };
-  } finally {
-    await server.stop();
-  }
+  return measureParts({ connectCpu, connectCrowd, wasmBurst }, only).finally(() => server.stop());
 }

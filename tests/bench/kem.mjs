@@ -1,8 +1,10 @@
 // Key generation and decapsulation against PQClean and libmceliece, in CPU time.
+import assert from 'node:assert/strict';
 import { hash, range, SYNDROME_BYTES } from '../kem/model.mjs';
 import { fastestOracle, hasAvx2Oracle, nativeKernels, shippedKem } from '../kem/programs.mjs';
 import { nativeProgram, wasmProgram, withProgram } from '../kem/programs.mjs';
-import { row } from './statistics.mjs';
+import { installLibmceliece } from './libmceliece.mjs';
+import { alternate, row } from './statistics.mjs';
 
 const ROUNDS = 21;
 const WARM_UP_ROUNDS = 3;
@@ -17,20 +19,14 @@ function cpuMs(work) {
   return (user + system) / 1000;
 }
 
-/** Runs the contenders in turn, and gives the samples of each. */
-async function alternate(...contenders) {
-  const samples = contenders.map(() => []);
-  for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
-    for (const [i, contender] of contenders.entries()) samples[i].push(await contender(round));
-  }
-  return samples.map((times) => times.slice(WARM_UP_ROUNDS));
-}
+const inTurn = (...contenders) =>
+  alternate({ rounds: ROUNDS, warmUp: WARM_UP_ROUNDS }, ...contenders);
 
 /** PQClean always computes control bits. Of our keys, only the long-term one has them. */
 function measureKeygen(wasm) {
   return withProgram(nativeKernels[0].command, (native) =>
     withProgram(fastestOracle, async (oracle) => {
-      const [ours, oursInWasm, full, baseline] = await alternate(
+      const [ours, oursInWasm, full, baseline] = await inTurn(
         (round) => native.time('one-time-key', seed(round)),
         (round) => cpuMs(() => wasm.generate(seed(round))),
         (round) => native.time('long-term-key', seed(round)),
@@ -61,7 +57,7 @@ async function prepareCiphertexts() {
 function againstOracle(oracleProgram, { pqcleanKey, ciphertexts }, decapsulate) {
   return withProgram(oracleProgram, async (oracle) => {
     await oracle.ask('use-key', pqcleanKey);
-    const [ours, baseline] = await alternate(
+    const [ours, baseline] = await inTurn(
       (round) => decapsulate(ciphertexts[round]),
       (round) => oracle.time('decapsulate', ciphertexts[round].subarray(0, SYNDROME_BYTES)),
     );
@@ -90,15 +86,20 @@ function measurePortable(inputs) {
 
 /** Its keys are of the long-term kind, since it has no other. */
 function measureLibmceliece({ ciphertexts }) {
+  const theirs = ['env', `LD_LIBRARY_PATH=${installLibmceliece()}`, ...fastestOracle];
   return withProgram(nativeKernels[0].command, (native) =>
-    withProgram(fastestOracle, async ({ ask, time }) => {
-      if ((await ask('load-libmceliece')).length === 0) return null;
-      const [oneTime, longTerm, keygen, decap, theirDecap] = await alternate(
+    withProgram(theirs, async ({ ask, time }) => {
+      assert.equal((await ask('load-libmceliece')).length, 1, 'libmceliece did not load');
+      const [oneTime, longTerm, keygen] = await inTurn(
         (round) => native.time('one-time-key', seed(round)),
         (round) => native.time('long-term-key', seed(round)),
         () => time('libmceliece-key'),
-        (round) => native.time('decapsulate-long-term', ciphertexts[round]),
-        (round) => time('libmceliece-decapsulate', ciphertexts[round].subarray(0, SYNDROME_BYTES)),
+      );
+      const ciphertext = (round) => ciphertexts[round % ciphertexts.length];
+      const [decap, theirDecap] = await alternate(
+        { rounds: 1000, warmUp: 100 },
+        (round) => native.time('decapsulate-long-term', ciphertext(round)),
+        (round) => time('libmceliece-decapsulate', ciphertext(round).subarray(0, SYNDROME_BYTES)),
       );
       return {
         oneTimeKey: row(oneTime, keygen),

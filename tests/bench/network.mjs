@@ -1,11 +1,12 @@
-// Real exchanges through tests/peer/link.mjs, and a TLS 1.3 handshake over the same delay.
+// Real exchanges through tests/peer/link.mjs, and a post-quantum TLS 1.3 handshake over the same delay.
+import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect as connectTcp, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
-import { connect, createClient, KeyPool, loadServerKey } from 'mctiny';
+import { connect, createClient, describeSteps, KeyPool, loadServerKey } from 'mctiny';
 import {
   makeIdentity,
   output,
@@ -93,8 +94,10 @@ async function measureTls(rtt) {
   const times = await repeat(RUNS, async () => {
     const startedAt = performance.now();
     const socket = connectTcp({ port: proxy.address().port, host: '127.0.0.1', noDelay: true });
-    await once(tls.connect({ socket, ca: cert, servername: 'localhost' }), 'secureConnect');
+    const secure = tls.connect({ socket, ca: cert, servername: 'localhost' });
+    await once(secure, 'secureConnect');
     const elapsed = performance.now() - startedAt;
+    assert.equal(secure.getEphemeralKeyInfo().name, 'X25519MLKEM768');
     bytes = socket.bytesRead + socket.bytesWritten;
     socket.destroy();
     return elapsed;
@@ -104,14 +107,14 @@ async function measureTls(rtt) {
   return { ...row(times, [rtt]), bytes };
 }
 
-export async function measure() {
+export async function measure({ rounds = RUNS } = {}) {
   const { stateDir, publicKeyPath } = await makeIdentity();
   const serverKey = await loadServerKey(publicKeyPath);
   const server = await startServer(stateDir);
   const results = {};
   try {
     for (const [name, path] of Object.entries(PATHS)) {
-      const runs = await repeat(RUNS, (i) =>
+      const runs = await repeat(rounds, (i) =>
         exchangeOver({ ...path, seed: i + 1 }, server.port, serverKey),
       );
       const resent = runs.map((stats) => (100 * stats.retransmissions) / stats.packetsReceived);
@@ -126,5 +129,8 @@ export async function measure() {
   } finally {
     await server.stop();
   }
-  return { ...results, tls13: await measureTls(PATHS.wan.rtt) };
+  const steps = await describeSteps('hybrid');
+  const total = (side) => steps.reduce((sum, step) => sum + step[side].bytes, 0);
+  const exchangeBytes = { queries: total('query'), replies: total('reply') };
+  return { ...results, exchangeBytes, tls13: await measureTls(PATHS.wan.rtt) };
 }

@@ -1,13 +1,19 @@
-// A page's first connection. Each page is new, with empty caches and no key made.
+// A page's first connection, against echoing its bytes. Each page is new, with empty caches.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { BLANK_PAGE, launchChromium, serveFiles, startBackend } from '../browser/support.mjs';
-import { inTurn } from '../support/release.mjs';
-import { row } from './statistics.mjs';
+import { describeSteps } from 'mctiny';
+import { ROOT } from '../support/programs.mjs';
+import { withEchoingRelay } from './browser.mjs';
+import { alternate, row } from './statistics.mjs';
+
+const { serveDemoPage } = createRequire(import.meta.url)('../../dist/node/cli/demo-page.js');
 
 const FILES = ['/mctiny.mjs', '/mctiny-worker.js', '/mctiny.wasm'];
+/** About the least that a person takes to find a button. */
+const READING_MS = 1000;
 
 /** Runs in the demo page. */
 function timeStartButton() {
@@ -22,62 +28,51 @@ function timeStartButton() {
   });
 }
 
-/** Runs in a blank page. */
-async function timeImportToKey({ relay, fingerprint }) {
-  const startedAt = performance.now();
+/** Runs in a blank page, which loads the library and the server's key, and may then wait. */
+async function timeConnect({ relay, fingerprint, waitMs }) {
+  let startedAt = performance.now();
   const { connect, loadServerKey } = await import('/mctiny.mjs');
-  await connect(relay, { serverKey: await loadServerKey('/server-key', { fingerprint }) });
+  const serverKey = await loadServerKey('/server-key', { fingerprint });
+  if (waitMs) {
+    await new Promise((resolve) => setTimeout(resolve, startedAt + waitMs - performance.now()));
+    startedAt = performance.now();
+  }
+  await connect(relay.url, { serverKey, relayTransport: 'webtransport' });
   return performance.now() - startedAt;
 }
 
-export async function measure({ rounds = 15 } = {}) {
-  const { serverKey, fingerprint, ...backend } = await startBackend();
-  const relay = backend.relay.url;
-  let browser;
-
-  /** Runs `action` as soon as the page has loaded. */
-  async function visit(site, action) {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-    try {
-      await page.goto(site.url);
-      return await page.evaluate(action, { relay, fingerprint });
-    } finally {
-      await page.close();
-      site.close();
-    }
-  }
-
-  async function clickToKey(root) {
-    const { serveDemoPage } = createRequire(import.meta.url)(
-      join(root, 'dist/node/cli/demo-page.js'),
-    );
-    return visit(await serveDemoPage({ port: 0, relay, serverKey, fingerprint }), timeStartButton);
-  }
-
-  /** Only these files are served, so a page that needed another would fail. */
-  async function blankPage(root) {
-    const files = Object.fromEntries(
-      FILES.map((name) => [name, readFileSync(join(root, 'dist', name))]),
-    );
-    const site = await serveFiles({
-      ...files,
-      '/index.html': BLANK_PAGE,
-      '/server-key': serverKey,
-    });
-    const ms = await visit(site, timeImportToKey);
-    const fetched = FILES.filter((name) => site.requests.includes(name));
-    return { ms, kB: fetched.reduce((sum, name) => sum + gzipSync(files[name]).length, 0) / 1000 };
-  }
-
-  try {
-    browser = await launchChromium();
-    const blank = await inTurn(rounds, blankPage);
-    return {
-      clickToKey: row(...(await inTurn(rounds, clickToKey))),
-      importToKey: row(...blank.map((samples) => samples.map(({ ms }) => ms))),
-      pageBytes: { kB: blank[0][0].kB, baselineKB: blank[1][0].kB },
-    };
-  } finally {
-    await Promise.all([browser?.close(), backend.stop()]);
-  }
+/** Runs in a blank page. */
+async function timeFirstEcho({ relay, steps }) {
+  const { timeEcho } = await import('/echo.mjs');
+  return (await timeEcho(relay, steps)).totalMs;
 }
+
+export const measure = ({ rounds = 9 } = {}) =>
+  withEchoingRelay(async ({ browser, site, relay, serverKey, fingerprint }) => {
+    const steps = await describeSteps('hybrid');
+    async function visit({ url }, pauseMs, action, settings) {
+      const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+      try {
+        await page.goto(url);
+        await sleep(pauseMs);
+        return await page.evaluate(action, { relay, fingerprint, ...settings });
+      } finally {
+        await page.close();
+      }
+    }
+
+    const demo = await serveDemoPage({ port: 0, relay: relay.url, serverKey, fingerprint });
+    const [onDemo, onBlank, atOnce, echo] = await alternate(
+      { rounds },
+      () => visit(demo, READING_MS, timeStartButton),
+      () => visit(site, 0, timeConnect, { waitMs: READING_MS }),
+      () => visit(site, 0, timeConnect),
+      () => visit(site, READING_MS, timeFirstEcho, { steps }),
+    ).finally(() => demo.close());
+    const sizes = FILES.map((name) => gzipSync(readFileSync(join(ROOT, 'dist', name))).length);
+    return {
+      clickToKey: { demo: row(onDemo, echo), blank: row(onBlank, echo) },
+      importToKey: row(atOnce, echo),
+      pageKB: sizes.reduce((sum, size) => sum + size) / 1000,
+    };
+  });

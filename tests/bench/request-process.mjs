@@ -1,14 +1,29 @@
-// node request-process.mjs ROOT PORT KEY COUNT AT_ONCE: sends requests of 1 kB, and prints their cost.
+// node request-process.mjs PORT KEY MODE COUNT AT_ONCE: sends requests of 1 kB, and prints their cost.
 import assert from 'node:assert/strict';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { connect, loadServerKey } from 'mctiny';
 
 const WARM_UP = 5000;
-const [root, port, keyPath, ...numbers] = process.argv.slice(2);
+const [port, keyPath, mode, ...numbers] = process.argv.slice(2);
 const [count, atOnce] = numbers.map(Number);
-const { connect, loadServerKey } = createRequire(import.meta.url)(join(root, 'dist/node/index.js'));
+
+/** No cryptography and no resending: loopback keeps the order, and has room for 64. */
+async function connectBare() {
+  const socket = createSocket('udp4');
+  const waiting = [];
+  socket.on('message', (reply) => waiting.shift()(reply)).connect(Number(port), '127.0.0.1');
+  await once(socket, 'connect');
+  return {
+    request: (datagram) => new Promise((resolve) => (waiting.push(resolve), socket.send(datagram))),
+    close: () => socket.close(),
+  };
+}
+
 const serverKey = await loadServerKey(keyPath);
-const session = await connect(`udp://127.0.0.1:${port}`, { serverKey, engine: 'native' });
+const session = await (mode === 'bare'
+  ? connectBare()
+  : connect(`udp://127.0.0.1:${port}`, { serverKey, engine: 'native' }));
 const payload = new Uint8Array(1024);
 
 async function ask(total, lanes) {

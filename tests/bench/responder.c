@@ -1,12 +1,14 @@
 /*
  * The responder's CPU time for one recorded exchange, against the symmetric work that no server can
  * avoid. Prints one line of microseconds per round: unbatched, in batches, and that floor.
+ * With an argument it times the floor alone, for less long.
  */
 #include "bench.h"
 
 #include <sodium.h>
 
-enum { ROUNDS = 101, BATCH = 32, FLOOR_OPENED_BYTES = 1105, FLOOR_SEALED_BYTES = 100 };
+enum { ROUNDS = 101, BATCH = 32 };
+enum { FLOOR_ROUNDS = 41, FLOOR_OPENED_BYTES = 1105, FLOOR_SEALED_BYTES = 100 };
 
 static const uint8_t SEED[MCTINY_SEED_BYTES];
 static struct mctiny_server_key server_key;
@@ -68,9 +70,16 @@ static unsigned long time_floor(void)
     return microseconds(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argv;
     require(mctiny_init() == MCTINY_OK, "mctiny_init");
+    if (argc > 1) {
+        for (int round = 0; round < FLOOR_ROUNDS; round++) {
+            printf("%lu\n", time_floor());
+        }
+        return EXIT_SUCCESS;
+    }
     responder = start_responder(&server_key, &identity);
     record_exchange();
     for (int round = 0; round < ROUNDS; round++) {

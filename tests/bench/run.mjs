@@ -1,9 +1,11 @@
-// npm run bench [-- [--json] [GROUP...]]. docs/performance.md says what each row measures.
+// npm run bench [-- [--json] [GROUP[.PART]...]]. docs/performance.md says what each row measures.
+import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { buildWithTests } from '../../scripts/build.mjs';
 import { provideTools } from '../../scripts/lib/debian.mjs';
 import { fail, say } from '../../scripts/lib/shell.mjs';
+import { installNode, NODE_VERSIONS } from '../../scripts/lib/tools.mjs';
 
 const GROUPS = [
   'kem',
@@ -25,16 +27,26 @@ const { values, positionals } = parseArgs({
   options: { json: { type: 'boolean' } },
   allowPositionals: true,
 });
-const groups = positionals.length > 0 ? positionals : GROUPS;
+const wanted = (positionals.length > 0 ? positionals : GROUPS).map((name) => name.split('.'));
+const groups = wanted.map(([group]) => group);
 if (groups.some((group) => !GROUPS.includes(group))) fail(`the groups are ${GROUPS.join(', ')}`);
+
+// Its TLS is post-quantum by default, and it is the Node that a user would pick.
+const NODE_VERSION = NODE_VERSIONS.at(-1);
+if (process.versions.node !== NODE_VERSION) {
+  const { status } = spawnSync(installNode(NODE_VERSION), process.argv.slice(1), {
+    stdio: 'inherit',
+  });
+  process.exit(status ?? 1);
+}
 if (groups.includes('browser') || groups.includes('page')) provideTools(['chromium']);
 if (groups.includes('fairness') && process.getuid?.() === 0) provideTools(['iproute2']);
 await buildWithTests();
 
 const results = { machine: { cpu: cpus()[0].model, cores: cpus().length, node: process.version } };
-for (const group of groups) {
+for (const [group, only] of wanted) {
   say(`measuring ${group}`);
-  Object.assign(results, await (await import(`./${group}.mjs`)).measure());
+  Object.assign(results, await (await import(`./${group}.mjs`)).measure({ only }));
 }
 
 const short = (value) => (typeof value === 'number' ? Number(value.toPrecision(3)) : value);

@@ -1,13 +1,11 @@
 // What an exchange and a request cost the servers, and memory. Linux only: it reads /proc.
-import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Core, generateKeyPair, loadWasmEngine } from '../support/internals.mjs';
 import { ROOT } from '../../scripts/lib/shell.mjs';
-import { binary, output, start, temporaryFolder } from '../support/programs.mjs';
-import { inTurn, releaseRoot } from '../support/release.mjs';
+import { binary, makeIdentity, output, start } from '../support/programs.mjs';
 import { VirtualClient, World } from '../support/virtual.mjs';
-import { row } from './statistics.mjs';
+import { alternate, column, measureParts, percentile, row } from './statistics.mjs';
 
 const EXCHANGES = 100;
 const SERVICE = join(ROOT, 'tests/bench/service-process.mjs');
@@ -16,8 +14,16 @@ const REQUESTER = join(ROOT, 'tests/bench/request-process.mjs');
 
 async function measureResponder() {
   const rounds = (await output(binary('bench-responder'), [])).trim().split('\n');
-  const column = (index) => rounds.map((line) => line.split(' ')[index] / 1000);
-  return { responder: row(column(1), column(2)), responderUnbatched: row(column(0), column(2)) };
+  const [alone, batched, floor] = [0, 1, 2].map((i) =>
+    rounds.map((line) => line.split(' ')[i] / 1000),
+  );
+  return { batched: row(batched, floor), unbatched: row(alone, floor) };
+}
+
+/** 971 of libsodium's boxes each way. */
+async function floorMs() {
+  const lines = (await output(binary('bench-responder'), ['floor'])).trim().split('\n');
+  return percentile(lines.map(Number), 0.5) / 1000;
 }
 
 /** Of all threads, system calls included. */
@@ -28,22 +34,15 @@ function cpuMs(pid) {
   return nanoseconds.reduce((sum, each) => sum + each) / 1e6;
 }
 
-/** Each release keeps its cookie keys in its own way, so each server gets a copy of the directory. */
-function copyOf({ stateDir }) {
-  const copy = join(temporaryFolder(), 'state');
-  execFileSync('cp', ['-a', stateDir, copy]);
-  return copy;
-}
-
-const startProgram = (root, identity, flags = []) =>
+const startProgram = ({ stateDir }, ...flags) =>
   start(
-    join(root, 'build/bin/mctiny-server'),
-    [copyOf(identity), '127.0.0.1', '0', '--json', '--exit-with-stdin', ...flags],
+    binary('mctiny-server'),
+    [stateDir, '127.0.0.1', '0', '--json', '--exit-with-stdin', ...flags],
     QUIET,
   );
 
-const startService = (root, identity, mode = 'default') =>
-  start(process.execPath, [SERVICE, root, copyOf(identity), mode], QUIET);
+const startService = ({ stateDir }, mode = 'default') =>
+  start(process.execPath, [SERVICE, stateDir, mode], QUIET);
 
 /** Runs `load` on a new server, and gives its result with the server's CPU time and peak memory. */
 async function under(starting, load) {
@@ -58,70 +57,58 @@ async function under(starting, load) {
   }
 }
 
-async function measureExchanges(identity, rounds) {
-  let serverResidentMB = 0;
-  async function cost(starting, clients, manner) {
-    const count = Math.max(EXCHANGES, clients);
-    const { cpuMs: total, peakMB } = await under(starting, (port) =>
-      output(
-        binary('bench-load'),
-        [identity.publicKeyPath, port, clients, count, manner].map(String),
-      ),
-    );
-    return { ms: total / count, peakMB };
-  }
-  async function programRow(clients, manner) {
-    const sample = async (root) => {
-      const flags = manner === 'plain' ? ['--no-offload'] : [];
-      const { ms, peakMB } = await cost(startProgram(root, identity, flags), clients, manner);
-      if (root === ROOT) serverResidentMB = Math.max(serverResidentMB, peakMB);
-      return ms;
-    };
-    return row(...(await inTurn(rounds, sample)));
-  }
-
-  const serverCpu = {};
-  for (const clients of [1, 10, 100]) serverCpu[clients] = await programRow(clients, 'offload');
-  const serverCpuPlain = await programRow(10, 'plain');
-  const [service, program] = [[], []];
-  for (let round = 0; round < rounds; round++) {
-    service.push((await cost(startService(ROOT, identity), 10, 'offload')).ms);
-    program.push((await cost(startProgram(ROOT, identity), 10, 'offload')).ms);
-  }
-  return { serverCpu, serverCpuPlain, serveCpu: row(service, program), serverResidentMB };
+async function exchangeCost(starting, { publicKeyPath }, clients, manner = 'offload') {
+  const { cpuMs: total, peakMB } = await under(starting, (port) =>
+    output(binary('bench-load'), [publicKeyPath, port, clients, EXCHANGES, manner].map(String)),
+  );
+  return { ms: total / EXCHANGES, peakMB };
 }
 
-/** A release's own client and serve(), in two processes. */
-async function askMany(root, identity, mode, ...counts) {
-  const { result, cpuMs: total } = await under(startService(root, identity, mode), (port) =>
-    output(process.execPath, [REQUESTER, root, port, identity.publicKeyPath, ...counts]),
+async function measureExchanges(identity, rounds) {
+  const loads = {
+    1: () => exchangeCost(startProgram(identity), identity, 1),
+    10: () => exchangeCost(startProgram(identity), identity, 10),
+    100: () => exchangeCost(startProgram(identity), identity, 100),
+    plain: () => exchangeCost(startProgram(identity, '--no-offload'), identity, 10, 'plain'),
+    serve: () => exchangeCost(startService(identity), identity, 10),
+  };
+  const rows = {};
+  for (const [name, load] of Object.entries(loads)) {
+    const [costs, floor] = await alternate({ rounds }, load, floorMs);
+    rows[name] = row(column(costs, 'ms'), floor);
+  }
+  return rows;
+}
+
+/** A client and a server, in two processes. */
+async function askMany(identity, mode, ...counts) {
+  const { result, cpuMs: total } = await under(startService(identity, mode), (port) =>
+    output(process.execPath, [REQUESTER, port, identity.publicKeyPath, mode, ...counts]),
   );
   const { perSecond, clientCpuUs, sent } = JSON.parse(result);
   return { perSecond, clientCpuUs, serverCpuUs: (1000 * total) / sent };
 }
 
 async function measureRequests(identity, rounds) {
-  const steadily = (root, mode) => askMany(root, identity, mode, 15_000, 64);
-  const atOnce = async (count) =>
-    ((await askMany(ROOT, identity, 'default', count, count)).clientCpuUs * count) / 1000;
-  const sides = await inTurn(rounds, steadily);
-  const [once, replayable, many, few] = [[], [], [], []];
-  for (let round = 0; round < rounds; round++) {
-    once.push((await steadily(ROOT)).perSecond);
-    replayable.push((await steadily(ROOT, 'replayable')).perSecond);
-    many.push(await atOnce(65_000));
-    few.push(await atOnce(6500));
-  }
-  const rowOf = (name, unit) => ({
-    ...row(...sides.map((side) => side.map((each) => each[name]))),
-    unit,
-  });
+  const steadily = (mode) => () => askMany(identity, mode, 15_000, 64);
+  const [once, replayable, bare] = await alternate(
+    { rounds },
+    ...['default', 'replayable', 'bare'].map(steadily),
+  );
+  const rowOf = (ours, name, unit) => row(column(ours, name), column(bare, name), unit);
   return {
-    requests: rowOf('perSecond', 'a second'),
-    runOnce: { ...row(once, replayable), unit: 'a second' },
-    queuedRequestsCpu: row(many, few),
-    requestCpu: { server: rowOf('serverCpuUs', 'µs'), client: rowOf('clientCpuUs', 'µs') },
+    runOnce: rowOf(once, 'perSecond', 'a second'),
+    replayable: rowOf(replayable, 'perSecond', 'a second'),
+    serverCpu: rowOf(once, 'serverCpuUs', 'µs'),
+    clientCpu: rowOf(once, 'clientCpuUs', 'µs'),
   };
+}
+
+/** The cost of a long queue should grow no faster than its length. */
+async function measureQueue(identity) {
+  const atOnce = (count) => async () =>
+    ((await askMany(identity, 'default', count, count)).clientCpuUs * count) / 1000;
+  return row(...(await alternate({ rounds: 3 }, atOnce(65_000), atOnce(6500))));
 }
 
 /** One instance makes a key, runs the client and decapsulates. The server's side runs natively. */
@@ -135,16 +122,17 @@ async function measureWasmHeap() {
   return core.engine.heaps().reduce((sum, heap) => sum + heap.length, 0) / 2 ** 20;
 }
 
-export async function measure({ rounds = 9 } = {}) {
-  // Today's code opens the last release's directory, and not the other way round.
-  const stateDir = join(temporaryFolder(), 'state');
-  const master = join(releaseRoot(), 'build/bin/mctiny-master');
-  const identity = { stateDir, ...JSON.parse(await output(master, ['--json', stateDir])) };
-  const { serverResidentMB, ...exchanges } = await measureExchanges(identity, rounds);
-  return {
-    ...(await measureResponder()),
-    ...exchanges,
-    ...(await measureRequests(identity, rounds)),
-    memory: { wasmHeapsMiB: await measureWasmHeap(), serverResidentMB },
+export async function measure({ rounds = 7, only } = {}) {
+  const identity = await makeIdentity();
+  const parts = {
+    responder: measureResponder,
+    serverCpu: () => measureExchanges(identity, rounds),
+    requests: () => measureRequests(identity, rounds),
+    queuedRequestsCpu: () => measureQueue(identity),
+    memory: async () => ({
+      wasmHeapsMiB: await measureWasmHeap(),
+      serverResidentMB: (await exchangeCost(startProgram(identity), identity, 100)).peakMB,
+    }),
   };
+  return measureParts(parts, only);
 }

@@ -1,23 +1,22 @@
-// A stream between two processes: its speed beside its peers', its first response, and its memory.
+// A stream between two processes: its speed beside TLS's, its first response, and its memory.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect as connectTcp, createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect as connectTls } from 'node:tls';
+import { connect as connectTls, createSecureContext } from 'node:tls';
 import { fileURLToPath } from 'node:url';
 import createSodium from 'libsodium';
 import { createClient, loadServerKey } from 'mctiny';
-import { installSystemPackages } from '../../scripts/lib/tools.mjs';
 import { makeCertificate } from '../support/certificate.mjs';
 import { makeIdentity } from '../support/programs.mjs';
-import { percentile, repeat } from './statistics.mjs';
-import { measureCurveCp, startOpenSsh } from './stream-rivals.mjs';
+import { alternate, column, measureParts, percentile, repeat, row } from './statistics.mjs';
 
 const CHUNK = 65_536;
 const CHUNKS = { native: 4096, wasm: 1024 };
-const ROUNDS = 5;
+const ROUNDS = 11;
+const WARM_UP_ROUNDS = 4;
 const ROUND_TRIP_MS = 100;
 const IDLE_STREAMS = 5000;
 
@@ -46,8 +45,8 @@ async function startPeer({ stateDir, serverKey, key, cert }, engine) {
   };
 }
 
-async function openTls(port, cert) {
-  const socket = connectTls({ host: '127.0.0.1', port, ca: cert }).setNoDelay();
+async function openTls(port, cert, options) {
+  const socket = connectTls({ host: '127.0.0.1', port, ca: cert, ...options }).setNoDelay();
   await once(socket, 'secureConnect');
   return socket;
 }
@@ -67,27 +66,43 @@ async function download(peer, socket, chunks) {
   const [cpuBefore, startedAt] = [await cpuUs(), performance.now()];
   await fetchChunks(socket, chunks);
   const wallUs = (performance.now() - startedAt) * 1000;
-  return [(chunks * CHUNK) / wallUs, (chunks * CHUNK) / ((await cpuUs()) - cpuBefore)];
+  const bytes = chunks * CHUNK;
+  return { perSecond: bytes / wallUs, perCpuSecond: bytes / ((await cpuUs()) - cpuBefore) };
 }
 
 async function measureBulk(peer, { cert }) {
-  const chunks = CHUNKS.native;
-  const ssh = await startOpenSsh();
-  const rounds = await repeat(ROUNDS, async () => {
-    const [stream, streamPerCore] = await download(peer, await peer.client.openSocket(), chunks);
-    const [tls, tlsPerCore] = await download(peer, await openTls(peer.tlsPort, cert), chunks);
-    const openSsh = await ssh.download(chunks * CHUNK);
-    return {
-      stream,
-      tls,
-      openSsh,
-      streamPerCore,
-      tlsPerCore,
-      overTls: stream / tls,
-      overOpenSsh: stream / openSsh,
-    };
-  }).finally(ssh.stop);
-  return medians(rounds);
+  const probe = await openTls(peer.tlsPort, cert);
+  assert.equal(probe.getEphemeralKeyInfo().name, 'X25519MLKEM768');
+  assert.match(probe.getCipher().name, /^TLS_AES_\d+_GCM/);
+  probe.destroy();
+  const [stream, tls] = await alternate(
+    { rounds: ROUNDS, warmUp: WARM_UP_ROUNDS },
+    async () => download(peer, await peer.client.openSocket(), CHUNKS.native),
+    async () => download(peer, await openTls(peer.tlsPort, cert), CHUNKS.native),
+  );
+  const rowOf = (name) => row(column(stream, name), column(tls, name), 'MB/s');
+  return { rate: rowOf('perSecond'), perCore: rowOf('perCpuSecond') };
+}
+
+/** From asking for a connection to the first byte of the answer. The client has its session. */
+async function measureFirstReply(peer, { cert }) {
+  async function millisecondsOf(open) {
+    const startedAt = performance.now();
+    const socket = await open();
+    socket.write(Buffer.alloc(4));
+    await once(socket, 'data');
+    const elapsed = performance.now() - startedAt;
+    await once(socket.resume(), 'close');
+    return elapsed;
+  }
+  // Node would otherwise parse the certificate for each connection.
+  const secureContext = createSecureContext({ ca: cert });
+  const samples = await alternate(
+    { rounds: 600, warmUp: 900 },
+    () => millisecondsOf(() => peer.client.openSocket()),
+    () => millisecondsOf(() => openTls(peer.tlsPort, cert, { secureContext })),
+  );
+  return row(...samples);
 }
 
 /** One end's work, in libsodium.js's own heap with no copy. */
@@ -117,16 +132,12 @@ async function bareSecretstream() {
 
 async function measureWasm(peer) {
   const push = await bareSecretstream();
-  const rounds = await repeat(ROUNDS, async () => {
-    const [stream, streamPerCore] = await download(
-      peer,
-      await peer.client.openSocket(),
-      CHUNKS.wasm,
-    );
-    const secretstream = push(CHUNKS.wasm);
-    return { stream, streamPerCore, secretstream, overSecretstream: stream / secretstream };
-  });
-  return medians(rounds);
+  const samples = await alternate(
+    { rounds: ROUNDS, warmUp: WARM_UP_ROUNDS },
+    async () => (await download(peer, await peer.client.openSocket(), CHUNKS.wasm)).perSecond,
+    () => push(CHUNKS.wasm),
+  );
+  return row(...samples, 'MB/s');
 }
 
 /** Loopback connects at once, so a client's first bytes also wait out TCP's round trip. */
@@ -178,12 +189,7 @@ async function measureIdle(peer) {
   return { kBEach: (rss - before.rss) / IDLE_STREAMS / 1000, openedPerSecond };
 }
 
-export async function measure() {
-  installSystemPackages({
-    'openssh-server': '/usr/sbin/sshd',
-    'openssh-client': 'ssh',
-    'nacl-tools': 'curvecpserver',
-  });
+export async function measure({ only } = {}) {
   const { stateDir, publicKeyPath } = await makeIdentity();
   const keys = {
     stateDir,
@@ -194,10 +200,12 @@ export async function measure() {
     const peer = await startPeer(keys, engine);
     return measureOn(peer, keys).finally(peer.stop);
   }
-  return {
-    streamMBps: { ...(await withPeer('native', measureBulk)), curveCp: await measureCurveCp() },
-    streamWasmMBps: await withPeer('wasm', measureWasm),
-    streamRoundTrips: await withPeer('native', measureFirstResponse),
-    idleStreams: await withPeer('native', measureIdle),
+  const parts = {
+    stream: () => withPeer('native', measureBulk),
+    streamFirstReply: () => withPeer('native', measureFirstReply),
+    streamWasm: () => withPeer('wasm', measureWasm),
+    streamRoundTrips: () => withPeer('native', measureFirstResponse),
+    idleStreams: () => withPeer('native', measureIdle),
   };
+  return measureParts(parts, only);
 }

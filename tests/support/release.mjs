@@ -1,7 +1,7 @@
-// The last release, built from the project's history, for what compares with it or talks to it.
+// The last release, built from the project's history, for the tests that talk to it.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { CACHE, fail, ROOT, run, say } from '../../scripts/lib/shell.mjs';
 
 const VERSION = '1.1.0';
@@ -26,22 +26,8 @@ function build() {
   if (!existsSync(FOLDER)) renameSync(draft, FOLDER);
 }
 
-/** The root of the built release. `BASELINE` names another built clone, to measure a change. */
+/** The root of the built release. */
 export function releaseRoot() {
-  if (process.env.BASELINE) return resolve(process.env.BASELINE);
   if (!existsSync(FOLDER)) build();
   return FOLDER;
-}
-
-/**
- * Calls `measureOnce(root)` for today's code and for the release in turn, and gives the two lists
- * of results, in the order that `row` takes them.
- */
-export async function inTurn(rounds, measureOnce) {
-  const sides = [ROOT, releaseRoot()].map((root) => ({ root, samples: [] }));
-  for (let round = 0; round < rounds; round++) {
-    for (const { root, samples } of round % 2 ? sides.toReversed() : sides)
-      samples.push(await measureOnce(root));
-  }
-  return sides.map(({ samples }) => samples);
 }
