@@ -137,6 +137,7 @@ func (l *link) send(ctx context.Context, datagrams [][]byte) {
 // receive passes each reply to deliver, with whether more are expected, until the link closes.
 func (l *link) receive(deliver func(reply []byte, more bool) bool) {
 	u := l.upstream
+	var run runTracker
 	for {
 		replies, err := l.socket.read()
 		if errors.Is(err, net.ErrClosed) {
@@ -151,8 +152,10 @@ func (l *link) receive(deliver func(reply []byte, more bool) bool) {
 
 		now := time.Now()
 		u.mu.Lock()
-		for range replies {
-			u.window.replied(&l.flow, now)
+		for _, reply := range replies {
+			if !run.continues(reply) {
+				u.window.replied(&l.flow, now)
+			}
 		}
 		u.pump()
 		more := len(l.flow.unanswered) > 0
@@ -166,6 +169,20 @@ func (l *link) receive(deliver func(reply []byte, more bool) bool) {
 			}
 		}
 	}
+}
+
+// A runTracker notices the blocks that answer one read. They are full datagrams that end alike, in the
+// read's handle and a nonce, but for the nonce's last two bytes.
+type runTracker struct{ last [30]byte }
+
+func (r *runTracker) continues(reply []byte) bool {
+	if len(reply) != maxDatagram {
+		return false
+	}
+	ending := [30]byte(reply[maxDatagram-32:])
+	same := ending == r.last
+	r.last = ending
+	return same
 }
 
 // pump sends all that the window allows. The caller holds mu.

@@ -9,6 +9,7 @@ import (
 // overflow its socket buffer. It does no I/O and reads no clock.
 //
 //   - Datagrams are opaque, so a reply is credited to its flow's oldest unanswered datagram.
+//     The blocks that answer one read of a file count as one reply.
 //   - The upstream reads in order. So a reply also shows that every earlier datagram, of any flow,
 //     has left its buffer. Junk and slow requests thus cost nothing while anyone gets answers.
 //   - The limit is bufferShare plus what the path itself holds: the rate of replies times the least

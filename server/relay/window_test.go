@@ -166,3 +166,26 @@ func TestLateRepliesDoNotSpoilTheRoundTrip(t *testing.T) {
 	equal(t, "in flight", w.inFlight(), 0)
 	equal(t, "limit", w.limit(), bufferShare)
 }
+
+func TestBlocksOfOneReadCountOnce(t *testing.T) {
+	reply := func(length int, read, block byte) []byte {
+		bytes := make([]byte, length)
+		bytes[length-32], bytes[length-1] = read, block
+		return bytes
+	}
+	var run runTracker
+	for i, step := range []struct {
+		reply     []byte
+		continues bool
+	}{
+		{reply(maxDatagram, 1, 0), false},
+		{reply(maxDatagram, 1, 1), true},
+		{reply(200, 1, 2), false},
+		{reply(maxDatagram, 1, 3), true},
+		{reply(maxDatagram, 2, 0), false},
+	} {
+		if run.continues(step.reply) != step.continues {
+			t.Errorf("reply %d: want %v", i, step.continues)
+		}
+	}
+}
