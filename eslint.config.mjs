@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 /** The folders of lib/src. Each imports only from those before it, and that includes types. */
-const PORTABLE = ['shared', 'engine', 'transport', 'stream', 'fetch', 'client'];
+const PORTABLE = ['shared', 'engine', 'transport', 'stream', 'fetch', 'files', 'client'];
 const LAYERS = [...PORTABLE, 'node', 'browser', 'server', 'tunnel', 'cli', 'testing'];
 /** These two sit above the package's main entry, and use it. */
 const APPLICATIONS = ['cli', 'testing'];

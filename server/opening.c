@@ -5,8 +5,8 @@
 static void print_note(void *unused, enum mct_note_kind kind, const char *message)
 {
     (void)unused;
-    if (kind == MCT_NOTE_RECOVERY || kind == MCT_NOTE_WARNING) {
-        mct_note("%s%s", kind == MCT_NOTE_WARNING ? "warning: " : "", message);
+    if (kind == MCT_NOTE_RECOVERY || kind == MCT_NOTE_WARNING || kind == MCT_NOTE_STORE_WARNING) {
+        mct_note("%s%s", kind == MCT_NOTE_RECOVERY ? "" : "warning: ", message);
     } else {
         mct_fail("%s", message);
     }
@@ -28,6 +28,7 @@ bool mct_open_echo_server(struct mct_server *server, const struct settings *sett
         .notes = {.hear = print_note},
     };
     return mct_open_server(server, &keys, &(const struct mct_request_handler){.take = echo}) &&
+           (!settings->store || mct_check_store(settings->store, &keys.notes)) &&
            (!settings->require_hybrid || mct_has_hybrid_identity(&server->keys) ||
             mct_fail("%s: no identity is hybrid, so --require-hybrid would turn every client "
                      "away; add one with mctiny-master --add",

@@ -34,12 +34,29 @@ static void append_uses(struct mct_text *text, const struct mct_figures *figures
     }
 }
 
+static void append_files(struct mct_text *text, const struct mct_file_counts *files)
+{
+    mct_append(text,
+               "# HELP mctiny_file_bytes_total Bytes sent for downloads.\n"
+               "# TYPE mctiny_file_bytes_total counter\nmctiny_file_bytes_total %" PRIu64 "\n"
+               "# HELP mctiny_file_queries_total Look-ups, and reads with a valid token.\n"
+               "# TYPE mctiny_file_queries_total counter\n",
+               files->sent_bytes);
+    for (size_t i = 0; i < MCT_FILE_OUTCOMES; i++) {
+        mct_append(text, "mctiny_file_queries_total{outcome=\"%s\"} %" PRIu64 "\n",
+                   MCT_FILE_OUTCOME_NAMES[i], files->outcomes[i]);
+    }
+}
+
 void mct_report_prometheus(struct mct_text *text, struct mct_server *server)
 {
     const struct mct_figures figures = mct_server_figures(server);
     const struct mct_key_status keys = figures.keys;
     append_counters(text, &figures, "mctiny_answered_total", "Queries answered.", true);
     append_counters(text, &figures, "mctiny_dropped_total", "Datagrams that got no reply.", false);
+    if (figures.files.has_store) {
+        append_files(text, &figures.files);
+    }
     append_gauge(text, "mctiny_cookie_key_age_seconds", "Age of the latest cookie key.",
                  keys.age_ms / 1000);
     append_gauge(text, "mctiny_cookie_key_slot", "Slot of the latest cookie key.",
@@ -60,6 +77,7 @@ void mct_report_json(struct mct_text *text, struct mct_server *server)
     const struct mct_key_status keys = figures.keys;
     mct_append(text, "{\"event\":\"status\",\"residentBytes\":%" PRIu64, mct_resident_bytes());
     mct_append_counts(text, figures.counts);
+    mct_append_file_counts(text, &figures.files);
     mct_append(text, ",\"ring\":{\"latest\":%u,\"present\":[", keys.minute % MCTINY_RING_SLOTS);
     const char *separator = "";
     for (unsigned slot = 0; slot < MCTINY_RING_SLOTS; slot++) {

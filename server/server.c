@@ -8,6 +8,7 @@
 #include "platform/command.h"
 #include "report.h"
 #include "server/loop.h"
+#include "store.h"
 
 enum { NAP_MS = 50, STORE_STACK_BYTES = 96 << 10 };
 
@@ -137,6 +138,7 @@ static bool serve(const struct settings *settings)
         mct_open_echo_server(&server, settings) && mct_keep_keys(&server) &&
         listen_at(&service, &settings->service, listen_alone) &&
         (!wants_metrics || listen_at(&scraped, &settings->metrics, mct_tcp_listen)) &&
+        (!settings->store || mct_serve_store(&server, settings, service.socket)) &&
         (!settings->exit_with_stdin ||
          mct_thread_start(&input_watcher, stop_at_end_of_input, NULL) || mct_fail(NO_THREAD)) &&
         start_workers(&service, settings);

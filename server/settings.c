@@ -9,6 +9,8 @@ static const char help[] =
     "Answers McTiny exchanges and echoes requests on a UDP port, with the keys in DIR. It keeps\n"
     "nothing about any client, and replaces a cookie key every minute. The ADDRESS :: listens on\n"
     "IPv4 and IPv6; PORT 0 picks a free port.\n\n"
+    "  --files STORE           Serve the files that `mctiny publish` put there, to anyone.\n"
+    "  --max-file-rate BYTES   Send at most this many bytes of files a second, in all.\n"
     "  --require-hybrid        Turn away McEliece-only clients and their tickets.\n"
     "  --workers N             Answer on N threads (default 1).\n"
     "  --no-offload            Do not use the system's UDP segmentation offload.\n"
@@ -43,7 +45,10 @@ struct settings mct_read_server_settings(int argc, char **argv)
     const char *workers = "1";
     const char *metrics = NULL;
     const char *interval = NULL;
+    const char *rate = NULL;
     const struct mct_option options[] = {
+        {"--files", .value = &settings.store},
+        {"--max-file-rate", .value = &rate},
         {"--require-hybrid", .flag = &settings.require_hybrid},
         {"--no-offload", .flag = &settings.no_offload},
         {"--workers", .value = &workers},
@@ -69,6 +74,12 @@ struct settings mct_read_server_settings(int argc, char **argv)
     }
     if (metrics) {
         settings.metrics = read_metrics_endpoint(metrics);
+    }
+    if (rate && !settings.store) {
+        mct_bad_usage("--max-file-rate needs --files");
+    }
+    if (rate) {
+        settings.max_file_rate = mct_number_argument("--max-file-rate", rate, 10000, UINT32_MAX);
     }
     if (interval && !settings.json) {
         mct_bad_usage("--status-interval needs --json");

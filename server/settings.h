@@ -13,6 +13,8 @@ struct settings {
     const char *directory;
     struct endpoint service;
     struct endpoint metrics;
+    const char *store;      /* NULL for no files */
+    uint32_t max_file_rate; /* in bytes a second; 0 for no cap */
     uint32_t workers;
     uint32_t status_interval_ms; /* 0 for none */
     bool check;

@@ -16,6 +16,7 @@ export type {
   ClientKey,
   ClientKeySource,
   ConnectOptions,
+  DownloadOptions,
   KeyPoolOptions,
   LoadServerKeyOptions,
   PacketEvent,

@@ -38,6 +38,16 @@ OPERATION(service_create, SHAPE_SERVICE, SHAPE_ANY, SHAPE_ANY)
     RESULTS(SERVICE != NULL);
 }
 
+/* Before it is opened or run. */
+OPERATION(service_use_store, SHAPE_SERVICE, SHAPE_ANY)
+{
+    struct mct_service_settings *settings = &SERVICE->settings;
+    snprintf(settings->store, sizeof settings->store, "%.*s", (int)LENGTH(1),
+             (const char *)BUFFER(1));
+    settings->max_file_rate = NUMBER(0);
+    settings->authorises_files = NUMBER(1);
+}
+
 /* Gives the phase, and takes one note if there is any. */
 OPERATION(service_look, SHAPE_SERVICE, SHAPE_TEXT)
 {
@@ -88,14 +98,27 @@ OPERATION(service_open, SHAPE_SERVICE)
     RESULTS(mct_open_service(SERVICE));
 }
 
-OPERATION(service_check, SHAPE_SERVICE)
-{
-    RESULTS(mct_check_keys(&SERVICE->server.keys));
-}
-
 OPERATION(service_turn, SHAPE_SERVICE)
 {
-    RESULTS(mct_turn_loop(SERVICE->turned_loop));
+    RESULTS(mct_turn_loop(SERVICE->turned_loop, (int64_t)NUMBER(0)));
+}
+
+/* Gives whether the store is to be read, with the path, the offset and the length. */
+OPERATION(service_next_read, SHAPE_SERVICE, SHAPE_TEXT)
+{
+    struct mct_files *files = SERVICE->server.files;
+    if (files && mct_next_read(files->readers, NUMBER(0))) {
+        snprintf(BUFFER(1), TEXT_BYTES, "%s", files->readers->path);
+        RESULTS(true, (double)files->readers->offset, files->readers->length);
+    }
+}
+
+OPERATION(service_finish_read, SHAPE_SERVICE, SHAPE_ANY)
+{
+    struct mct_file_reader *reader = SERVICE->server.files->readers;
+    const uint32_t length = (uint32_t)(LENGTH(1) < reader->length ? LENGTH(1) : reader->length);
+    memcpy(reader->bytes, BUFFER(1), length);
+    mct_finish_read(reader, (enum mct_file_error)NUMBER(0), length, NUMBER(1));
 }
 
 OPERATION(service_count_loss, SHAPE_SERVICE)
@@ -172,8 +195,15 @@ _Static_assert(offsetof(struct mct_waiting_request, request.peer) == 0, "it also
 OPERATION(service_next_request, SHAPE_SERVICE, SHAPE_REQUEST, SHAPE_PAYLOAD, SHAPE_KEY, SHAPE_KEY,
           SHAPE_BYTES("requestId", REQUEST_ID_BYTES))
 {
-    const struct mctiny_request *request = BUFFER(1);
+    const struct mct_waiting_request *waiting = BUFFER(1);
+    const struct mctiny_request *request = &waiting->request;
     if (mct_collect(BUFFER(1), 1, &SERVICE->requests) == 0) {
+        return;
+    }
+    if (waiting->is_for_files) {
+        memcpy(BUFFER(4), waiting->file_request.caller.fingerprint, MCTINY_HASH_BYTES);
+        mct_wipe_registers();
+        RESULTS(true, 0, 0, waiting->file_request.caller.has_key, 0, 0, true);
         return;
     }
     struct mctiny_caller caller;
@@ -227,6 +257,7 @@ OPERATION(describe_figures, SHAPE_TEXT, SHAPE_FIGURES)
                keys->identities, keys->age_ms, keys->minute,
                mct_key_mode_name(keys->mode % MCT_KEY_MODES), keys->healthy ? "true" : "false");
     mct_append_counts(&text, figures->counts);
+    mct_append_file_counts(&text, &figures->files);
     mct_append(&text, "}");
 }
 

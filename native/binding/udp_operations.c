@@ -14,7 +14,11 @@ OPERATION(udp_connect, SHAPE_ANY)
     const char *cause = NULL;
     bool resolved = memchr(BUFFER(0), 0, LENGTH(0)) != NULL &&
                     mct_resolve(&address, 1, BUFFER(0), (uint16_t)NUMBER(0), &cause) == 1;
-    RESULTS(resolved ? (double)mct_udp_connect(&address) : MCT_NO_SOCKET);
+    const mct_socket socket = resolved ? mct_udp_connect(&address) : MCT_NO_SOCKET;
+    if (socket != MCT_NO_SOCKET && NUMBER(1)) {
+        mct_start_offload(socket);
+    }
+    RESULTS((double)socket);
 }
 
 OPERATION(udp_send, SHAPE_BATCH, SHAPE_RECORDS)

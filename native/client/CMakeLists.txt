@@ -2,5 +2,5 @@ if(EMSCRIPTEN)
   return()
 endif()
 
-add_executable(mctiny-client driver.c key_file.c main.c report.c routes.c settings.c)
+add_executable(mctiny-client download.c driver.c key_file.c main.c report.c routes.c settings.c)
 target_link_libraries(mctiny-client PRIVATE mctiny_state)

@@ -14,6 +14,7 @@ enum {
     PROGRESS_US = 50000,
     /* A flood of junk must not keep the client from sending, or from giving up. */
     ARRIVALS_PER_TURN = 256,
+    RETRY_SILENCE_US = 2000000,
 };
 
 /* ---- The one-time key, made on a thread while phase 0 runs ---- */
@@ -55,6 +56,10 @@ static uint64_t earlier(uint64_t a, uint64_t b)
 
 static uint64_t deadline_of(const struct attempt *attempt)
 {
+    if (attempt->is_retry) {
+        return (attempt->last_reply_us ? attempt->last_reply_us : attempt->started_us) +
+               RETRY_SILENCE_US;
+    }
     return attempt->started_us + (uint64_t)(attempt->timeout_seconds * 1e6);
 }
 
@@ -151,7 +156,7 @@ static bool agree(struct mctiny_session *session, struct mctiny_client *client,
         mct_erase_progress();
     }
     if (!fetched) {
-        return started && mct_explain_timeout(attempt);
+        return started && !attempt->is_retry && mct_explain_timeout(attempt);
     }
     uint8_t decapsulated[MCTINY_KEY_BYTES];
     mctiny_decapsulate(decapsulated, ciphertext, key->secret_key);

@@ -13,6 +13,7 @@ struct attempt {
     double timeout_seconds;
     uint64_t started_us;
     bool shows_progress;
+    bool is_retry; /* so it gives up after a short silence, and says nothing of that */
 
     /* How far the exchange has come. */
     struct mctiny_stats stats;

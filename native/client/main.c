@@ -1,8 +1,8 @@
-/* mctiny-client: one exchange, and perhaps one request. */
+/* mctiny-client: one exchange, and perhaps one request or one file. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/driver.h"
+#include "client/download.h"
 #include "client/key_file.h"
 #include "crypto/secrets.h"
 #include "platform/command.h"
@@ -131,7 +131,8 @@ static bool run(const struct settings *settings, const struct mctiny_client_key 
         return mct_fail(NO_MEMORY);
     }
     const bool done = mct_run_exchange(session, &attempt, &server_key) &&
-                      use_session(session, &attempt, settings);
+                      (settings->path ? mct_get_file(session, &attempt, &server_key, settings->path)
+                                      : use_session(session, &attempt, settings));
     mctiny_wipe(session, mctiny_session_bytes());
     free(session);
     return done;

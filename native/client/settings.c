@@ -16,6 +16,8 @@ static const char help[] =
     "  --client-key FILE       Prove this key, made by `mctiny client-key`, to the server.\n"
     "  --timeout SECONDS       Give up after this long (default 30).\n"
     "  --request TEXT          Send one encrypted request, and print the reply.\n"
+    "  --get PATH              Download a file to standard output. The timeout then counts\n"
+    "                          from the last progress.\n"
     "  --json                  Print the statistics and the ticket as one JSON object.\n"
     "  --print-key             Print the session key too. It is secret.\n";
 
@@ -75,6 +77,7 @@ struct settings mct_read_client_settings(int argc, char **argv)
         {"--client-key", .value = &settings.client_key_path},
         {"--timeout", .value = &timeout},
         {"--request", .value = &settings.request},
+        {"--get", .value = &settings.path},
         {"--json", .flag = &settings.json},
         {"--print-key", .flag = &settings.print_key},
         {0},
@@ -92,6 +95,10 @@ struct settings mct_read_client_settings(int argc, char **argv)
     }
     if (settings.client_key_path && settings.mode != MCTINY_MODE_HYBRID) {
         mct_bad_usage("--client-key needs hybrid mode");
+    }
+    if (settings.path && (settings.request || settings.json || settings.print_key)) {
+        mct_bad_usage(
+            "--get writes only the file, so it takes no --request, --json or --print-key");
     }
     if (settings.request && strlen(settings.request) > MCTINY_MAX_PAYLOAD_BYTES) {
         mct_bad_usage("--request can carry at most %d bytes", MCTINY_MAX_PAYLOAD_BYTES);

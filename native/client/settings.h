@@ -19,6 +19,7 @@ struct settings {
     uint8_t fingerprint[MCTINY_HASH_BYTES];
     double timeout_seconds;
     const char *request; /* NULL for none */
+    const char *path;    /* of a file to get; NULL for none */
     bool json;
     bool print_key;
 };

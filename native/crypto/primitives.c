@@ -20,6 +20,23 @@ void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t 
     WIPE(state);
 }
 
+_Static_assert(sizeof(struct sha256) == sizeof(crypto_hash_sha256_state), "it is libsodium's");
+
+void mct_sha256_start(struct sha256 *sha256)
+{
+    crypto_hash_sha256_init((crypto_hash_sha256_state *)sha256);
+}
+
+void mct_sha256_add(struct sha256 *sha256, const void *bytes, size_t length)
+{
+    crypto_hash_sha256_update((crypto_hash_sha256_state *)sha256, bytes, length);
+}
+
+void mct_sha256_finish(uint8_t hash[HASH_BYTES], struct sha256 *sha256)
+{
+    crypto_hash_sha256_final((crypto_hash_sha256_state *)sha256, hash);
+}
+
 void mct_hash_with_prefix(uint8_t whole_hash[HASH_BYTES], uint8_t prefix_hash[HASH_BYTES],
                           const uint8_t *bytes, size_t length, size_t prefix_length)
 {

@@ -48,6 +48,15 @@ void mct_shake256(uint8_t *out, size_t length, const struct span *parts, size_t 
 void mct_hash_with_prefix(uint8_t whole_hash[HASH_BYTES], uint8_t prefix_hash[HASH_BYTES],
                           const uint8_t *bytes, size_t length, size_t prefix_length);
 
+/* SHA-256, which names files. Only native code has it. */
+struct sha256 {
+    uint64_t state[13];
+};
+
+void mct_sha256_start(struct sha256 *sha256);
+void mct_sha256_add(struct sha256 *sha256, const void *bytes, size_t length);
+void mct_sha256_finish(uint8_t hash[HASH_BYTES], struct sha256 *sha256);
+
 /* A label is hashed with its final zero byte, so no label is a prefix of another. */
 #define LABEL(text)                                                                                \
     {                                                                                              \

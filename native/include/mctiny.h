@@ -59,6 +59,8 @@ enum {
     MCTINY_CLIENT_KEY_STEPS = 2, /* and beyond those, with a client key */
 };
 
+#define MCTINY_MAX_FILE_BYTES (UINT64_C(1) << 40)
+
 /* The deadline of a context that has nothing to do until it is given something. */
 #define MCTINY_NEVER UINT64_MAX
 
@@ -97,6 +99,10 @@ enum mctiny_status {
     MCTINY_KEY_WRONG_ENCODING,
     MCTINY_KEY_TEXT_CHANGED,
     MCTINY_OUTCOME_UNKNOWN,
+    MCTINY_FILE_NOT_FOUND,
+    MCTINY_FILE_GONE,
+    MCTINY_FILE_DAMAGED,
+    MCTINY_FILE_NO_STORE,
 };
 
 /* The enumerator without its prefix, such as "KEY_TRUNCATED". */
@@ -425,6 +431,54 @@ MCTINY_MUST_CHECK bool mctiny_session_resume(struct mctiny_session *session,
                                              const struct mctiny_client_options *options,
                                              const uint8_t seed[MCTINY_SEED_BYTES]);
 
+/* ---- A download: one file from a server with a store ---- */
+
+struct mctiny_file {
+    uint64_t size;
+    uint8_t hash[MCTINY_HASH_BYTES]; /* SHA-256 */
+    char type[128];                  /* such as "text/plain; charset=utf-8" */
+};
+
+struct mctiny_download_state {
+    bool found; /* so `file` is filled in */
+    struct mctiny_file file;
+    uint64_t taken; /* bytes */
+    /* The server is out of reach, or has lost the ticket's key: a new session may help. */
+    bool silent;
+    bool ended;
+    /* Once ended. OK means that every byte was taken, and that their hash is right. */
+    enum mctiny_status status;
+};
+
+struct mctiny_download;
+
+size_t mctiny_download_bytes(void);
+
+/* `path` is UTF-8, in normal form C or D. The routes are numbered from 0, as a client's are. */
+void mctiny_download_start(struct mctiny_download *download, const struct mctiny_session *session,
+                           uint32_t route_count, const char *path, size_t path_length);
+
+/* Goes on with the same version of the file, on a new session or on other routes. */
+void mctiny_download_use_session(struct mctiny_download *download,
+                                 const struct mctiny_session *session, uint32_t route_count);
+
+/* These three work as the client's do. Receiving returns whether the download got further. */
+MCTINY_MUST_CHECK bool mctiny_download_next_query(struct mctiny_datagram *query,
+                                                  struct mctiny_download *download,
+                                                  struct mctiny_session *session, uint64_t now);
+bool mctiny_download_receive(struct mctiny_download *download, struct mctiny_session *session,
+                             const uint8_t *datagram, size_t length, uint32_t route, uint64_t now);
+uint64_t mctiny_download_deadline(const struct mctiny_download *download);
+
+/*
+ * Lends the file's next bytes until the next call, and returns how many: 0 if none are ready. Call
+ * it before asking for queries. Trust the bytes only once the download has ended with MCTINY_OK.
+ */
+size_t mctiny_download_take(const uint8_t **bytes, struct mctiny_download *download);
+
+void mctiny_download_state(struct mctiny_download_state *state,
+                           const struct mctiny_download *download);
+
 /* ---- The server's keys ---- */
 
 /*
@@ -496,6 +550,8 @@ enum mctiny_outcome {
     MCTINY_DROPPED_BAD_AUTHENTICATOR,
     MCTINY_DROPPED_NOT_HYBRID,
     MCTINY_ANSWERED_PING,
+    MCTINY_ANSWERED_LOOKUP, /* mctiny_respond() answers these two by saying that it has no files */
+    MCTINY_ANSWERED_READ,
     MCTINY_OUTCOMES,
 };
 

@@ -7,7 +7,7 @@ if(EMSCRIPTEN)
   return()
 endif()
 
-target_sources(mctiny_platform PRIVATE command.c net.c)
+target_sources(mctiny_platform PRIVATE command.c confine.c net.c)
 if(WIN32)
   target_sources(mctiny_platform PRIVATE files_win32.c packets_win32.c system_win32.c)
   target_link_libraries(mctiny_platform PUBLIC bcrypt psapi shell32 winmm ws2_32)

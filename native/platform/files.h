@@ -1,5 +1,5 @@
 /*
- * All that native/state asks of a file system. Paths are UTF-8. files_posix.c and files_win32.c
+ * All that the C code asks of a file system. Paths are UTF-8. files_posix.c and files_win32.c
  * implement it natively, and the WASM build binds it to Node's fs.
  */
 #ifndef MCT_FILES_H
@@ -34,6 +34,10 @@ const char *mct_file_error_text(enum mct_file_error error);
  */
 enum mct_file_error mct_file_read(const char *path, uint8_t *bytes, uint32_t capacity,
                                   uint32_t *length);
+
+/* Reads up to `capacity` bytes from an offset, and follows no link. WASM reads by other means. */
+enum mct_file_error mct_file_read_at(const char *path, uint64_t offset, uint8_t *bytes,
+                                     uint32_t capacity, uint32_t *length);
 
 /* Creates a file that must not exist, with mode 0600 if `secret` and else 0644, and syncs it. */
 enum mct_file_error mct_file_create(const char *path, const uint8_t *bytes, uint32_t length,

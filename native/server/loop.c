@@ -34,6 +34,8 @@ struct mct_loop {
     struct mct_identity_set identities;
     struct mctiny_responder *responder;
     struct mctiny_response response;
+    struct mct_file_task file_task;
+    uint32_t now; /* in seconds since 1970, for address tokens */
     struct mct_packet batch[MCT_BATCH_PACKETS];
 
     struct first_query waiting[WAITING_FIRST_QUERIES];
@@ -99,13 +101,49 @@ void mct_key_loop(struct mct_loop *loop, const uint8_t seed[MCTINY_SEED_BYTES])
     WIPE(ring);
 }
 
+/* A socket's `control` is the server's own address, which replicas need not share. */
+static struct span address_of(uint8_t room[sizeof(struct mct_origin)],
+                              const struct mct_origin *origin)
+{
+    const struct span place = origin->channel == 0
+                                  ? (struct span){origin->peer.bytes, origin->peer.length}
+                                  : (struct span){origin->control, origin->control_length};
+    memcpy(room, &origin->channel, sizeof origin->channel);
+    memcpy(room + sizeof origin->channel, place.bytes, place.length);
+    return (struct span){room, sizeof origin->channel + place.length};
+}
+
+static bool pass_to_readers(struct mct_loop *loop, const struct mct_origin *origin)
+{
+    struct mct_files *files = loop->server->files;
+    const struct mct_file_settings *settings = &files->settings;
+    loop->file_task.origin = *origin;
+    const bool taken = settings->authorise
+                           ? settings->authorise(settings->context, &loop->file_task)
+                           : mct_post(&files->tasks, &loop->file_task);
+    WIPE(loop->file_task);
+    return taken;
+}
+
+static unsigned respond(struct mct_loop *loop, const struct mct_packet *packet)
+{
+    uint8_t room[sizeof packet->origin];
+    const struct file_turn files = {address_of(room, &packet->origin), loop->now,
+                                    &loop->file_task.request};
+    const enum mctiny_outcome outcome = mct_respond_with_files(
+        &loop->response, loop->responder, loop->identities.identities, loop->identities.count,
+        (struct span){packet->bytes, packet->length}, loop->server->files ? &files : NULL);
+    const bool needs_disk = loop->response.length == 0 &&
+                            (outcome == MCTINY_ANSWERED_LOOKUP || outcome == MCTINY_ANSWERED_READ);
+    return needs_disk && !pass_to_readers(loop, &packet->origin) ? MCT_DROPPED_OVERLOAD : outcome;
+}
+
 /* Replaces a query with its reply, which may be empty. */
 static void answer(struct mct_loop *loop, struct mct_packet *packet)
 {
     const struct mct_request_handler *handler = &loop->server->handler;
     struct mctiny_response *response = &loop->response;
-    unsigned outcome = mctiny_respond(response, loop->responder, loop->identities.identities,
-                                      loop->identities.count, packet->bytes, packet->length);
+    unsigned outcome = respond(loop, packet);
     packet->length = response->length;
     memcpy(packet->bytes, response->reply, response->length);
     if (outcome == MCTINY_ACCEPTED_REQUEST &&
@@ -177,8 +215,9 @@ static void serve_first_query(struct mct_loop *loop)
 }
 
 /* Returns whether there may be more to do at once. */
-static bool serve(struct mct_loop *loop, size_t received)
+static bool serve(struct mct_loop *loop, size_t received, int64_t wall_ms)
 {
+    loop->now = (uint32_t)(wall_ms / 1000);
     const bool drained = received < MCT_BATCH_PACKETS;
     const bool is_due = loop->turns++ % BATCHES_PER_FIRST_QUERY == 0;
     serve_batch(loop, received);
@@ -189,9 +228,9 @@ static bool serve(struct mct_loop *loop, size_t received)
     return !drained;
 }
 
-bool mct_turn_loop(struct mct_loop *loop)
+bool mct_turn_loop(struct mct_loop *loop, int64_t wall_ms)
 {
-    return serve(loop, loop->port.receive(&loop->port, loop->batch));
+    return serve(loop, loop->port.receive(&loop->port, loop->batch), wall_ms);
 }
 
 void mct_release_loop(struct mct_loop *loop)
@@ -271,7 +310,7 @@ static void run(void *argument)
         if (!follow_keys(loop)) {
             server->failed = true;
             server->stopping = true;
-        } else if (!serve(loop, received)) {
+        } else if (!serve(loop, received, mct_wall_ms())) {
             port->wait(port, IDLE_MS);
         }
     }
@@ -298,5 +337,8 @@ void mct_stop_loops(struct mct_server *server)
     server->stopping = true;
     for (uint32_t i = 0; i < server->loop_count; i++) {
         mct_thread_join(&server->loops[i]->thread);
+    }
+    if (server->files) {
+        mct_stop_readers(server->files);
     }
 }

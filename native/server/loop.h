@@ -24,7 +24,7 @@ struct mct_port mct_socket_port(mct_socket socket, bool offload);
 /* Adds a loop that runs on a thread of its own, or says why it cannot. */
 MCTINY_MUST_CHECK bool mct_start_loop(struct mct_server *server, struct mct_port port);
 
-/* Waits for those threads to end. Their counts stay readable. */
+/* Waits for those threads, and the readers of files, to end. Their counts stay readable. */
 void mct_stop_loops(struct mct_server *server);
 
 /* Adds a loop that its program turns, as in WASM, which has no threads. NULL after a note. */
@@ -34,7 +34,7 @@ struct mct_loop *mct_add_loop(struct mct_server *server, struct mct_port port);
 void mct_key_loop(struct mct_loop *loop, const uint8_t seed[MCTINY_SEED_BYTES]);
 
 /* Answers one batch, and at most one first query. Returns whether to turn it again at once. */
-bool mct_turn_loop(struct mct_loop *loop);
+bool mct_turn_loop(struct mct_loop *loop, int64_t wall_ms);
 
 uint64_t mct_loop_count(const struct mct_loop *loop, unsigned counter);
 void mct_release_loop(struct mct_loop *loop);

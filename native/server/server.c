@@ -98,6 +98,7 @@ struct mct_figures mct_server_figures(struct mct_server *server)
     struct mct_figures figures = {.keys = server->status};
     memcpy(figures.uses, server->uses, figures.keys.identities * sizeof *figures.uses);
     mct_unlock(&server->lock);
+    figures.files = mct_file_counts(server->files);
     for (uint32_t i = 0; i < server->loop_count; i++) {
         for (unsigned counter = 0; counter < MCT_COUNTERS; counter++) {
             figures.counts[counter] += mct_loop_count(server->loops[i], counter);
@@ -149,6 +150,7 @@ void mct_close_server(struct mct_server *server)
     while (server->loop_count > 0) {
         mct_release_loop(server->loops[--server->loop_count]);
     }
+    mct_close_files(server->files);
     mct_release_identities(&server->identities);
     WIPE(server->view);
     mct_close_keys(&server->keys);

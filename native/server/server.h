@@ -1,6 +1,6 @@
 /*
- * A running server. One thread keeps the keys, and it alone reads the disk; its loops take copies
- * of what it publishes, so that no packet ever waits for a file.
+ * A running server. One thread keeps the keys, and reads the state directory. Its loops take copies
+ * of what that publishes, so that no exchange ever waits for a file.
  */
 #ifndef MCT_SERVER_H
 #define MCT_SERVER_H
@@ -10,6 +10,7 @@
 #include "platform/net.h"
 #include "platform/system.h"
 #include "server/counters.h"
+#include "server/files.h"
 #include "server/keys.h"
 
 enum { MCT_MAX_LOOPS = 64 };
@@ -52,6 +53,7 @@ struct mct_identity_use {
 struct mct_figures {
     struct mct_key_status keys;
     uint64_t counts[MCT_COUNTERS];
+    struct mct_file_counts files;
     struct mct_identity_use uses[MCT_MAX_IDENTITIES]; /* keys.identities of them */
 };
 
@@ -59,6 +61,8 @@ struct mct_figures {
 struct mct_server {
     struct mct_keys keys;
     struct mct_request_handler handler;
+    struct mct_files
+        *files; /* NULL for none. Set it before adding loops; it closes with the server */
     atomic_bool stopping;
     atomic_bool failed;
     uint32_t loop_count;

@@ -32,11 +32,22 @@ static void hear(void *context, enum mct_note_kind kind, const char *message)
 static bool take_request(void *context, struct mctiny_request *request, struct mct_packet *packet)
 {
     struct mct_service *service = context;
-    struct mct_waiting_request waiting = {*request, packet->origin};
+    struct mct_waiting_request waiting = {.request = *request, .origin = packet->origin};
     const bool taken = mct_post(&service->requests, &waiting);
     service->has_news = true;
     WIPE(waiting);
     WIPE(*request);
+    return taken;
+}
+
+static bool authorise_files(void *context, const struct mct_file_task *task)
+{
+    struct mct_service *service = context;
+    struct mct_waiting_request waiting = {
+        .file_request = task->request, .is_for_files = true, .origin = task->origin};
+    const bool taken = mct_post(&service->requests, &waiting);
+    service->has_news = true;
+    WIPE(waiting);
     return taken;
 }
 
@@ -75,9 +86,49 @@ static void wait_for_queries(struct mct_port *port, uint32_t timeout_ms)
 
 /* ---- Answers ---- */
 
+static size_t post_file_replies(void *context, struct mct_packet *packets, size_t count,
+                                bool *offload) // NOLINT(readability-non-const-parameter)
+{
+    (void)offload;
+    struct mct_service *service = context;
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (packets[i].origin.channel != 0) {
+            failed += !mct_post(&service->replies, &packets[i]);
+            packets[i].length = 0;
+            wake(service);
+        }
+    }
+    return failed;
+}
+
+static size_t send_file_replies(void *context, struct mct_packet *packets, size_t count,
+                                bool *offload)
+{
+    const struct mct_service *service = context;
+    const size_t failed = post_file_replies(context, packets, count, offload);
+    return service->socket == MCT_NO_SOCKET
+               ? failed
+               : failed + mct_return_packets(service->socket, packets, count, offload);
+}
+
+static void answer_for_files(struct mct_service *service, struct mct_waiting_request *waiting,
+                             bool is_admitted)
+{
+    struct mct_file_task task = {waiting->file_request, waiting->origin, !is_admitted};
+    service->lost += !service->server.files || !mct_post(&service->server.files->tasks, &task);
+    WIPE(task);
+    WIPE(*waiting);
+    mct_wipe_registers();
+}
+
 void mct_answer(struct mct_service *service, struct mct_waiting_request *waiting,
                 enum mctiny_status status, const uint8_t *payload, size_t length)
 {
+    if (waiting->is_for_files) {
+        answer_for_files(service, waiting, status == MCTINY_OK);
+        return;
+    }
     struct mct_packet *packet = &service->answers[service->answer_count];
     packet->origin = waiting->origin;
     packet->length =
@@ -100,16 +151,29 @@ void mct_send_answers(struct mct_service *service)
 
 /* ---- Without threads ---- */
 
-static bool open_server(struct mct_service *service)
+static bool open_server(struct mct_service *service,
+                        size_t (*send)(void *, struct mct_packet *, size_t, bool *))
 {
+    const struct mct_service_settings *settings = &service->settings;
+    const struct mct_file_settings files = {
+        .store = settings->store,
+        .max_rate = settings->max_file_rate,
+        .readers = 1,
+        .notes = settings->keys.notes,
+        .send = send,
+        .authorise = settings->authorises_files ? authorise_files : NULL,
+        .context = service,
+    };
     const struct mct_request_handler handler = {take_request, end_batch, service};
-    return mct_open_server(&service->server, &service->settings.keys, &handler);
+    return mct_open_server(&service->server, &settings->keys, &handler) &&
+           mct_check_keys(&service->server.keys) &&
+           (files.store[0] == '\0' || (service->server.files = mct_open_files(&files)) != NULL);
 }
 
 bool mct_open_service(struct mct_service *service)
 {
     const struct mct_port channels = {receive_queries, send_replies, .context = service};
-    return open_server(service) &&
+    return open_server(service, post_file_replies) &&
            (service->turned_loop = mct_add_loop(&service->server, channels)) != NULL;
 }
 
@@ -137,9 +201,10 @@ static bool start(struct mct_service *service)
     struct mct_server *server = &service->server;
     const struct mct_port channels = {receive_queries, send_replies, wait_for_queries,
                                       .context = service};
-    return open_server(service) && mct_check_keys(&server->keys) && mct_keep_keys(server) &&
+    return open_server(service, send_file_replies) && mct_keep_keys(server) &&
            (settings->host[0] == '\0' || listen_for_packets(service)) &&
-           (!settings->has_channels || mct_start_loop(server, channels));
+           (!settings->has_channels || mct_start_loop(server, channels)) &&
+           (!server->files || mct_start_readers(server->files));
 }
 
 static void keep(void *argument)

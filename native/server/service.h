@@ -17,7 +17,10 @@ struct mct_service_settings {
     char host[64];                  /* an IP address; empty for no socket */
     uint16_t port;
     bool shares_port;
-    bool has_channels; /* the program brings datagrams of its own */
+    bool has_channels;          /* the program brings datagrams of its own */
+    char store[MCT_PATH_BYTES]; /* empty for no files */
+    uint64_t max_file_rate;
+    bool authorises_files; /* each look-up and read waits among the requests for its answer */
     struct mct_key_settings keys;
 };
 
@@ -30,7 +33,11 @@ struct mct_waker {
 
 /* Secret. */
 struct mct_waiting_request {
-    struct mctiny_request request;
+    union {
+        struct mctiny_request request;
+        struct file_request file_request;
+    };
+    bool is_for_files;
     struct mct_origin origin;
 };
 
@@ -72,13 +79,14 @@ struct mct_service {
 /* NULL for want of memory. Any later failure is a note. Next, either open it or run it. */
 struct mct_service *mct_new_service(const struct mct_service_settings *settings);
 
-/* Reads the identities, and adds the loop that the program turns. */
+/* Reads and checks the identities, and adds the loop that the program turns. */
 MCTINY_MUST_CHECK bool mct_open_service(struct mct_service *service);
 
 /* Starts the threads. False, with `waker` unused, for want of memory. */
 MCTINY_MUST_CHECK bool mct_run_service(struct mct_service *service, struct mct_waker waker);
 
-/* Wipes the request. Its reply waits in `replies`, or else for mct_send_answers(). */
+/* Wipes the request. Its reply waits in `replies`, or else for mct_send_answers().
+ * To a look-up or a read, the answer only says whether the client is admitted. */
 void mct_answer(struct mct_service *service, struct mct_waiting_request *waiting,
                 enum mctiny_status status, const uint8_t *payload, size_t length);
 void mct_send_answers(struct mct_service *service);

@@ -34,7 +34,6 @@ async function responderAt(t, { atMs, stateDir }, engine) {
   const responder = new Responder(await loadCore(engine), { stateDir });
   t.after(() => responder.close());
   responder.refresh(atMs, 0);
-  responder.check();
   return responder;
 }
 

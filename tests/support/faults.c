@@ -36,8 +36,9 @@ struct controls {
     _Atomic int64_t opens_by_other_threads;
     _Atomic int64_t runs_fail_with; /* an errno for sending with offload */
     _Atomic int64_t runs_tried;
-    _Atomic int64_t hangs;   /* each open() waits while this is set, and counts itself here */
-    _Atomic int64_t held_ms; /* unless 0, the steady clock stands at this */
+    _Atomic int64_t hangs;      /* each open() waits while this is set, and counts itself here */
+    _Atomic int64_t held_ms;    /* unless 0, the steady clock stands at this */
+    _Atomic int64_t reads_hang; /* the same for pread() */
 };
 
 static struct controls before_start;
@@ -171,6 +172,15 @@ int open64(const char *path, int flags, ...)
     va_end(arguments);
     return (int)syscall(SYS_openat, AT_FDCWD, strcmp(path, "/proc/uptime") ? path : "", flags,
                         mode);
+}
+
+ssize_t pread(int file, void *bytes, size_t length, off_t offset)
+{
+    controls->reads_hang += controls->reads_hang != 0;
+    while (controls->reads_hang) {
+        usleep(1000);
+    }
+    return syscall(SYS_pread64, file, bytes, length, offset);
 }
 
 ssize_t write(int file, const void *bytes, size_t length)

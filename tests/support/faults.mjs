@@ -18,6 +18,7 @@ const FIELDS = [
   'runsTried',
   'hangs',
   'heldMs',
+  'readsHang',
 ];
 
 /** Returns { env, set, get, pass }. A program started with `env` obeys later changes too. */

@@ -11,6 +11,7 @@ export {
   readClientKey,
   writeClientKey,
 } from '../../dist/node/engine/keys.js';
+export { ReaderState } from '../../dist/node/engine/reader.js';
 export { SessionState } from '../../dist/node/engine/session.js';
 export {
   consumeChallenge,

@@ -17,10 +17,6 @@ export class Responder {
     this.#service.refresh(wallMs, steadyMs);
   }
 
-  check() {
-    this.#service.check();
-  }
-
   view() {
     return this.#service.view().bytes;
   }
@@ -28,8 +24,18 @@ export class Responder {
   /** Gives the reply, or a request to answer, or nothing. */
   respond(datagram) {
     this.#service.query(CHANNEL, datagram);
-    this.#service.turn();
+    this.#service.turn(Date.now());
     return this.#service.nextReply()?.datagram ?? this.#service.nextRequest();
+  }
+
+  /** For a server with `files`: every reply. `read` stands for the disk. */
+  repliesTo(datagram, address, wallMs, read) {
+    const [service, replies] = [this.#service, []];
+    service.query(CHANNEL, datagram, address);
+    service.turn(wallMs);
+    for (let wanted; (wanted = service.nextRead());) service.finishRead(read(wanted));
+    for (let reply; (reply = service.nextReply());) replies.push(reply.datagram);
+    return replies;
   }
 
   answer(state, answer = 'failed') {

@@ -6,7 +6,7 @@ import { type Command, FAILURE } from './command.js';
 
 const DEFAULT_LISTENER = ['127.0.0.1', '4433'];
 const NO_LISTENER = ['--help', '-h', '--version', '--check'];
-const TAKE_A_VALUE = ['--workers', '--metrics', '--status-interval'];
+const TAKE_A_VALUE = ['--files', '--max-file-rate', '--workers', '--metrics', '--status-interval'];
 
 /** Runs a program in this terminal, and resolves to its exit status. */
 async function runProgram(name: ProgramName, args: string[]): Promise<number> {

@@ -35,7 +35,12 @@ export interface Platform extends FetchPlatform {
   alarm?: Alarm;
   /** Only Node can reach a server without a relay. */
   sockets?: {
-    openRoutes(core: Core, address: URL, listener: RouteListener): Promise<Route[]>;
+    openRoutes(
+      core: Core,
+      address: URL,
+      listener: RouteListener,
+      forFiles: boolean,
+    ): Promise<Route[]>;
     dial: DialCarrier;
     Socket: StreamRoute['Socket'];
     Agent: new (open: () => Promise<StreamSocket>, checkUrl: CheckUrl) => Client['agent'];
@@ -48,7 +53,13 @@ export interface Network {
   streams: Omit<StreamRoute, 'core' | 'source'>;
 }
 
-export function networkOf(platform: Platform, core: Core, settings: ConnectSettings): Network {
+/** On routes that are `forFiles` alone, every reply has the full size. */
+export function networkOf(
+  platform: Platform,
+  core: Core,
+  settings: ConnectSettings,
+  forFiles = false,
+): Network {
   const { sockets, createWebSocket, alarm } = platform;
   const { addresses, impairment, certificateHashes, relayTransport: only } = settings;
   const WebTransport = settings.WebTransport ?? globalThis.WebTransport;
@@ -58,7 +69,7 @@ export function networkOf(platform: Platform, core: Core, settings: ConnectSetti
 
   const openRoutes: OpenRoutes = async (address, listener, signal) => {
     if (isRelay(address)) return RelayRoute.open(address, relay, listener, signal);
-    if (sockets) return sockets.openRoutes(core, address, listener);
+    if (sockets) return sockets.openRoutes(core, address, listener, forFiles);
     throw invalidArgument(`A browser cannot reach ${nameOf(address)}. Give the URL of a relay.`);
   };
   return {

@@ -16,11 +16,12 @@ import {
 } from '../stream/opener.js';
 import type { SocketOptions, Stream, StreamOptions, StreamSocket } from '../stream/types.js';
 import { WebStream } from '../stream/web-streams.js';
+import { Downloader } from './downloader.js';
 import type { Platform } from './platform.js';
 import { type CallOptions, ReconnectingClient } from './reconnecting-client.js';
 import { SessionSource } from './session-source.js';
 import { CALL_OPTIONS, SOCKET_OPTIONS, STREAM_OPTIONS } from './settings.js';
-import type { Client, RequestOptions, Session } from './types.js';
+import type { Client, DownloadOptions, RequestOptions, Session } from './types.js';
 
 export class PublicClient implements Client {
   readonly fetch: Client['fetch'];
@@ -29,6 +30,7 @@ export class PublicClient implements Client {
   /** Streams outlive the sessions that opened them. */
   readonly #streams = new StreamOpener(true);
   readonly #fetcher: Fetcher;
+  readonly #downloader: Downloader;
   readonly #sockets: Platform['sockets'];
   #agent: Client['agent'] | undefined;
   readonly #forgetSignal: () => void;
@@ -47,6 +49,7 @@ export class PublicClient implements Client {
       platform,
       open: (stop) => this.#open({ signal: stop }, (endpoint) => new HttpConnection(endpoint)),
     });
+    this.#downloader = new Downloader(platform, this.#source, this.#sessions);
     this.fetch = this.#fetcher.fetch;
     this.#forgetSignal = onAbort(signal, () => {
       this.close();
@@ -61,6 +64,10 @@ export class PublicClient implements Client {
       () => this.openSocket(),
       urlChecker(addresses, hosts),
     ));
+  }
+
+  download(path: string, init?: DownloadOptions): Promise<Response> {
+    return this.#downloader.download(path, init);
   }
 
   async request(payload: Uint8Array | string, options?: RequestOptions): Promise<Uint8Array> {
@@ -106,6 +113,7 @@ export class PublicClient implements Client {
   close(): void {
     this.#forgetSignal();
     this.#fetcher.close();
+    this.#downloader.close();
     this.#sessions.close();
     this.#streams.close(new McTinyError('CLOSED', 'The client is closed.'));
     this.#source.close();

@@ -14,7 +14,7 @@ import {
 import { Deadline, sleep } from '../shared/waiting.js';
 import { PublicSession } from './public-session.js';
 import type { LiveSession } from './session.js';
-import type { SessionSource } from './session-source.js';
+import type { Sessions } from './session-source.js';
 import { otherKeysCause, requestCause } from './timeouts.js';
 
 /**
@@ -48,9 +48,14 @@ export interface CallOptions {
 
 /**
  * Its signal fires once the call has ended some other way. `mayHaveRun` is what its error said on an
- * earlier session.
+ * earlier session. A long action reports its `progress`, which puts off its timeout.
  */
-export type Action<T> = (lease: Lease, signal: AbortSignal, mayHaveRun: boolean) => Promise<T>;
+export type Action<T> = (
+  lease: Lease,
+  signal: AbortSignal,
+  mayHaveRun: boolean,
+  progress: () => void,
+) => Promise<T>;
 
 interface PendingCall {
   readonly options: CallOptions;
@@ -67,8 +72,8 @@ class Lease {
   readonly handle: PublicSession;
   calls = 0;
   requests = 0;
-  /** It takes no new calls, and closes after the last. */
-  isRetired = false;
+  /** Once this has fired it takes no new calls, and closes after the last. */
+  readonly retired = new AbortController();
   /** The server will not open its ticket. */
   isRefused = false;
   /** Since it last fell silent, a new exchange has worked. */
@@ -87,7 +92,7 @@ class Lease {
   isUsable(needsTicket = false): boolean {
     const { started, lastAnswer } = this.session.silence.dates;
     return (
-      !this.isRetired &&
+      !this.retired.signal.aborted &&
       this.session.isOpen &&
       Date.now() - lastAnswer < FRESH_TICKET_MS &&
       Date.now() - started < (needsTicket ? FRESH_TICKET_MS : MAX_AGE_MS)
@@ -109,7 +114,7 @@ export class ReconnectingClient {
   #closed = false;
 
   constructor(
-    private readonly source: SessionSource,
+    private readonly source: Sessions,
     private readonly timeoutMs: number,
   ) {}
 
@@ -134,10 +139,16 @@ export class ReconnectingClient {
         // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- onProgress may have thrown anything
         reject(mayHaveRun ? (isLost ? unknownOutcome : mayHaveRunError)(error) : error);
       };
+      const progress = (): void => {
+        furthest = 0;
+        deadline.extend(timeoutMs);
+      };
       const run = async (lease: Lease): Promise<void> => {
         try {
           resolve(
-            await this.#hold(lease, isRequest, () => action(lease, ended.signal, mayHaveRun)),
+            await this.#hold(lease, isRequest, () =>
+              action(lease, ended.signal, mayHaveRun, progress),
+            ),
           );
           call.lease = undefined;
           end();
@@ -195,12 +206,12 @@ export class ReconnectingClient {
       return await action();
     } finally {
       if (isRequest) lease.requests--;
-      if (--lease.calls === 0 && lease.isRetired) this.#drop(lease);
+      if (--lease.calls === 0 && lease.retired.signal.aborted) this.#drop(lease);
     }
   }
 
   #retire(lease: Lease): void {
-    lease.isRetired = true;
+    lease.retired.abort();
     if (lease.calls === 0) this.#drop(lease);
   }
 
@@ -214,6 +225,7 @@ export class ReconnectingClient {
 
   #drop(lease: Lease): void {
     this.#leases.delete(lease);
+    lease.retired.abort();
     lease.idle?.cancel();
     lease.handle.close();
   }

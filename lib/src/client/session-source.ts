@@ -2,6 +2,8 @@
 import type { Core } from '../engine/core.js';
 import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
 import { McTinyError } from '../shared/errors.js';
+import { ignore } from '../shared/waiting.js';
+import { nameOf } from '../transport/route.js';
 import { connect, resume } from './connect.js';
 import type { Reconnection, RememberedPath } from './exchange.js';
 import { OfferedKeys } from './offered-keys.js';
@@ -12,6 +14,8 @@ import { type ClientSettings, clientSettings } from './settings.js';
 
 /** Long enough for the hourly exchange. */
 const PATH_MEMORY_MS = 2 * 60 * 60_000;
+
+export type Sessions = Pick<SessionSource, 'settings' | 'isDownloadingKey' | 'resume' | 'connect'>;
 
 export class SessionSource {
   readonly settings: ClientSettings;
@@ -90,6 +94,22 @@ export class SessionSource {
         onReplies(answered);
       },
     });
+  }
+
+  /** Exchanges with just one of the addresses, under the same keys. */
+  at(address: URL): Sessions {
+    const only = { addresses: [address], serverName: nameOf(address), onProgress: undefined };
+    const settings = { ...this.settings, ...only };
+    return {
+      settings,
+      isDownloadingKey: false,
+      resume: () => Promise.resolve(undefined),
+      connect: async (signal, timeoutMs, onReplies) => {
+        const { serverKeys: serverKey } = await this.#load();
+        const reconnection = { path: undefined, onPath: ignore, onReplies };
+        return connect(this.platform, { ...settings, serverKey, signal, timeoutMs }, reconnection);
+      },
+    };
   }
 
   close(): void {

@@ -2,7 +2,7 @@
 import { MODES } from '../engine/core.js';
 import { hostName } from '../fetch/urls.js';
 import { isBytes, toHex } from '../shared/bytes.js';
-import { invalidArgument } from '../shared/errors.js';
+import { clauseOf, invalidArgument } from '../shared/errors.js';
 import {
   abortSignal,
   callback,
@@ -33,6 +33,7 @@ import { fingerprintText, oneOrSeveral } from './server-key.js';
 import type {
   ClientOptions,
   ConnectOptions,
+  DownloadOptions,
   KeyPoolOptions,
   LoadServerKeyOptions,
   Progress,
@@ -102,6 +103,18 @@ export const SOCKET_OPTIONS = {
   ...STREAM_OPTIONS,
   allowHalfOpen: flag(false),
 } satisfies OptionTable<SocketOptions>;
+
+export const DOWNLOAD_OPTIONS = {
+  method: choice(['GET', 'HEAD'], 'GET'),
+  headers(given) {
+    try {
+      return new Headers(given as HeadersInit | undefined);
+    } catch (error) {
+      throw invalidArgument(`headers cannot be read: ${clauseOf(error)}.`);
+    }
+  },
+  signal: abortSignal,
+} satisfies OptionTable<DownloadOptions>;
 
 export const SERVER_KEY_OPTIONS = {
   fingerprint: neverBlank(fingerprintText),

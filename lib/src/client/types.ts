@@ -186,12 +186,26 @@ export interface ClientOptions extends Omit<ConnectOptions, 'serverKey'> {
   signal?: AbortSignal;
 }
 
+export interface DownloadOptions {
+  /** Default `'GET'`. */
+  method?: 'GET' | 'HEAD';
+  /** `Range`, `If-Range`, `If-Match` and `If-None-Match` take effect. None is sent. */
+  headers?: RequestInit['headers'];
+  /** Ends the body too. */
+  signal?: AbortSignal;
+}
+
 /** Connects at first use, and replaces its session when that is old or dead. */
 export interface Client extends Disposable {
   /** HTTP to the server's `onStream`. It needs no `this`, so a library can be given it. */
   readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
   /** Node only: HTTP to the server's `onStream`, for `node:http`, got, axios and `ws`. */
   readonly agent: Agent;
+  /**
+   * A file from the server's store, or a listing if `path` ends in a slash. The path is literal. The
+   * body yields only checked bytes of one version, and outlasts restarts of the server.
+   */
+  download(path: string, init?: DownloadOptions): Promise<Response>;
   /** As `Session.request`. If the session dies, a request moves to the next only where that is safe. */
   request(payload: Uint8Array | string, options?: RequestOptions): Promise<Uint8Array>;
   /** As `Session.openStream`. The stream outlives the session, and ends with the client. */

@@ -32,6 +32,10 @@ export type Sizes = Record<
   | 'payload'
   | 'requests'
   | 'savedSession'
+  | 'reader'
+  | 'readerJobs'
+  | 'chunk'
+  | 'fileRecord'
   | 'stream'
   | 'streamOpening'
   | 'streamOffer'
@@ -101,6 +105,7 @@ const STATUS_CODES: Partial<Record<string, ErrorCode>> = {
   REPLY_TOO_LARGE: 'REPLY_TOO_LARGE',
   OUTCOME_UNKNOWN: 'OUTCOME_UNKNOWN',
   NOT_AUTHORIZED: 'NOT_AUTHORIZED',
+  'FILE_*': 'FILE_UNAVAILABLE',
   'CLIENT_KEY_*': 'BAD_CLIENT_KEY',
 };
 
@@ -201,8 +206,8 @@ export class Core {
     this.call('describe_status', text, status);
     const [name = '', ...cause] = textIn(text).split(' ');
     const message = `${context}: ${cause.join(' ')}. ${remedy}`.trimEnd();
-    const reason = /^CLIENT_KEY_(.*)/.exec(name)?.[1];
-    const code = STATUS_CODES[name] ?? STATUS_CODES[name.replace(/(?<=KEY_).*/, '*')];
+    const reason = /^(?:CLIENT_KEY|FILE)_(.*)/.exec(name)?.[1];
+    const code = STATUS_CODES[name] ?? STATUS_CODES[name.replace(/(?<=KEY_|^FILE_).*/, '*')];
     return new McTinyError(code ?? 'INTERNAL', message, { reason });
   }
 

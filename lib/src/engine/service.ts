@@ -1,5 +1,6 @@
 // A running server in C: native/server/service.h. Once it is closed, its methods do nothing.
 import { allocate, type Bytes, copyOf, toHex, utf8, wipe } from '../shared/bytes.js';
+import { microseconds } from '../shared/clock.js';
 import { type ErrorCode, McTinyError } from '../shared/errors.js';
 import { KeyView } from './cookie-keys.js';
 import { type Argument, type Block, type Core, type Results, textIn } from './core.js';
@@ -16,6 +17,8 @@ export interface ServiceSettings {
   requireHybrid: boolean;
   /** Whether `query` will be used. */
   hasChannels: boolean;
+  /** If it `authorises` them, look-ups and reads come as requests, to be answered or refused. */
+  files?: { store: string; maxRate: number | undefined; authorises: boolean } | undefined;
   /** Its host is an IP address. Other processes may listen on a port that is `shared`. */
   udp: { host: string; port: number; shared: boolean } | undefined;
 }
@@ -31,6 +34,7 @@ export interface ServiceStats {
   stateDirectoryOk: boolean;
   answered: Record<string, number>;
   dropped: Record<string, number>;
+  files?: { sentBytes: number; queries: Record<string, number> };
   /** By fingerprint. */
   identityUse: Record<string, { hellos: number; exchanges: number }>;
 }
@@ -47,6 +51,8 @@ export interface IncomingRequest {
   server: PeerDescription;
   /** The fingerprint of the client's key, if it proved one. */
   caller: string | undefined;
+  /** A look-up or a read has only a `caller` and a `state`. */
+  isForFiles: boolean;
   /** A `struct mct_waiting_request`. It begins with the peer, and ends with where it came from. */
   state: Bytes;
 }
@@ -67,10 +73,12 @@ export type Warn = (warning: McTinyError) => void;
 
 /** In the order of `enum mct_service_phase`. */
 const PHASES = ['starting', 'running', 'ended'] as const;
-/** In the order of `enum mct_note_kind`. After the first two, the server cannot go on. */
+/** In the order of `enum mct_note_kind`. After the first three, the server cannot go on. */
 const NOTES = [
   'recovery',
   'warning',
+  'store warning',
+  'FILE_STORE',
   'STATE_DIRECTORY',
   'LISTEN_FAILED',
   'RANDOM_FAILED',
@@ -98,9 +106,12 @@ export class Service {
     const { host = '', port = 0, shared = false } = settings.udp ?? {};
     const numbers = [isSupplied, runsOnce, requireHybrid, hasChannels, port, shared].map(Number);
     this.handle = core.engine.allocate(core.sizes.service);
-    if (this.#call('service_create', utf8(stateDir), utf8(host), ...numbers)[0]) return;
-    this.handle.free();
-    throw new McTinyError('ENGINE_UNAVAILABLE', 'there is not enough memory');
+    if (!this.#call('service_create', utf8(stateDir), utf8(host), ...numbers)[0]) {
+      this.handle.free();
+      throw new McTinyError('ENGINE_UNAVAILABLE', 'there is not enough memory');
+    }
+    const { store = '', maxRate = 0, authorises = false } = settings.files ?? {};
+    this.#call('service_use_store', utf8(store), maxRate, Number(authorises));
   }
 
   /** `figures` may come from a service on another thread. */
@@ -129,6 +140,7 @@ export class Service {
       if (!hasNote) return PHASES[phase] ?? 'ended';
       const note = NOTES[kind] ?? 'INTERNAL';
       if (note === 'warning') this.warn(new McTinyError('STATE_DIRECTORY', textIn(text)));
+      else if (note === 'store warning') this.warn(new McTinyError('FILE_STORE', textIn(text)));
       else if (note !== 'recovery') this.#failure ??= new McTinyError(note, textIn(text));
     }
     return 'ended';
@@ -141,14 +153,9 @@ export class Service {
     return { host: textIn(host), port };
   }
 
-  /** Reads the identities. Nothing is answered before `refresh`. */
+  /** Reads and checks the identities. Nothing is answered before `refresh`. */
   open(): void {
     this.#demand('service_open');
-  }
-
-  /** Throws unless each secret key belongs to its public file. */
-  check(): void {
-    this.#demand('service_check');
   }
 
   /** Rereads the keys, and rotates them when due. Threads keep to the system's clocks instead. */
@@ -161,8 +168,21 @@ export class Service {
   }
 
   /** Answers a batch of queries. True if more may be waiting. */
-  turn(): boolean {
-    return this.#call('service_turn')[0] !== 0;
+  turn(wallMs: number): boolean {
+    return this.#call('service_turn', wallMs)[0] !== 0;
+  }
+
+  /** What to read from the store. Once there is nothing, every reply waits for `nextReply`. */
+  nextRead(): { path: string; offset: number; length: number } | undefined {
+    const path = this.core.reusedBuffer('text', 'path');
+    const [isDue, offset, length] = this.#call('service_next_read', path, microseconds());
+    return isDue ? { path: textIn(path), offset, length } : undefined;
+  }
+
+  /** `error` is an `enum mct_file_error`. */
+  finishRead(bytes: Uint8Array, error = 0): void {
+    this.#call('service_finish_read', bytes, error, microseconds());
+    this.look();
   }
 
   /** Copies in an array of `struct mctiny_identity`, for use from the next `refresh` on. */
@@ -210,13 +230,14 @@ export class Service {
     const idBytes = core.reusedBuffer('requestId');
     const results = this.#call('service_next_request', state, room, ours, theirs, idBytes);
     const { 0: isThere, 1: length, 2: mode, 3: hasKey, 4: keyMinute, 5: minute } = results;
+    const isForFiles = results[6] !== 0;
     if (!isThere) return undefined;
     this.#roomForRequests = this.#roomForRequests.subarray(size);
     try {
       const [a = 0, b = 0, c = 0, d = 0] = new Uint32Array(idBytes.buffer);
       const [server, caller] = [peerDescription(mode, ours), hasKey ? toHex(theirs) : undefined];
       const payload = copyOf(room.subarray(0, length));
-      return { id: [a, b, c, d], keyMinute, minute, payload, server, caller, state };
+      return { id: [a, b, c, d], keyMinute, minute, payload, server, caller, isForFiles, state };
     } finally {
       wipe(room, theirs);
     }

@@ -19,8 +19,9 @@ export class OffloadSocket {
   /** Until a device refuses it. */
   #offload = 1;
 
-  constructor(core: Core, ip: string, port: number) {
-    [this.fd] = core.call('udp_connect', utf8(`${ip}\0`), port);
+  /** If it `joins`, the system may hand over a run of datagrams as one, and `receive` is of no use. */
+  constructor(core: Core, ip: string, port: number, joins: boolean) {
+    [this.fd] = core.call('udp_connect', utf8(`${ip}\0`), port, Number(joins));
     this.#batch = DatagramBatch.of(core);
   }
 

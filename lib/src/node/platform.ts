@@ -133,7 +133,8 @@ export const nodePlatform: Platform = {
     keyTurns[core.engine.name].run(() => generateOneTimeKey(core), signal, isAwaited),
 
   sockets: {
-    openRoutes: (core, address, listener) => openUdpRoutes(address, listener, fastestSocket(core)),
+    openRoutes: (core, address, listener, forFiles) =>
+      openUdpRoutes(address, listener, fastestSocket(core, forFiles)),
     dial: dialTcp,
     Socket: EndpointSocket,
     Agent: StreamAgent,

@@ -46,23 +46,28 @@ function socketFor(ip: string, listener: UdpListener): Socket {
     });
 }
 
+/** Delivers together what arrives in one turn of the event loop. */
+function gatherer(listener: UdpListener): (datagram: Uint8Array) => void {
+  const arrived: Uint8Array[] = [];
+  const deliver = (): void => {
+    listener.receive(arrived.splice(0));
+  };
+  return (datagram) => {
+    if (arrived.push(datagram) === 1) setImmediate(deliver);
+  };
+}
+
 /** On `dgram` alone, at one system call for each datagram. */
 const openPlainSocket: OpenUdpSocket = (ip, port, listener) => {
   const socket = socketFor(ip, listener);
   let unsent: Uint8Array[] | undefined = [];
-  const arrived: Uint8Array[] = [];
   const send = (datagrams: Uint8Array[]): void => {
     for (const datagram of datagrams) {
       if (unsent) unsent.push(datagram);
       else socket.send(datagram);
     }
   };
-  const deliver = (): void => {
-    listener.receive(arrived.splice(0));
-  };
-  socket.on('message', (datagram) => {
-    if (arrived.push(datagram) === 1) setImmediate(deliver);
-  });
+  socket.on('message', gatherer(listener));
   const connected = (): void => {
     enlargeReceiveBuffer(socket, RECEIVE_BUFFER_BYTES);
     const waiting = unsent ?? [];
@@ -80,11 +85,13 @@ const OFFLOAD_EXISTS =
 /**
  * Where it can, the addon sends a burst, or receives one, in a single system call. Node reads the
  * same descriptor, which is how its event loop waits for the first datagram of each burst.
+ *
+ * Where every datagram `isFull`, Node can take a whole run as one message, which is easy to cut.
  */
-export function fastestSocket(core: Core): OpenUdpSocket {
+export function fastestSocket(core: Core, isFull: boolean): OpenUdpSocket {
   if (!OFFLOAD_EXISTS || core.engine.name !== 'native') return openPlainSocket;
   return (ip, port, listener) => {
-    const offload = new OffloadSocket(core, ip, port);
+    const offload = new OffloadSocket(core, ip, port, isFull);
     const { fd } = offload;
     // The plain socket meets the same trouble, and reports it.
     if (fd < 0) return openPlainSocket(ip, port, listener);
@@ -96,8 +103,12 @@ export function fastestSocket(core: Core): OpenUdpSocket {
       socket.close();
       return openPlainSocket(ip, port, listener);
     }
-    socket.on('message', (first) => {
-      listener.receive([first, ...offload.receive()]);
+    const gather = gatherer(listener);
+    const size = core.sizes.datagram;
+    socket.on('message', (message) => {
+      if (!isFull) listener.receive([message, ...offload.receive()]);
+      else
+        for (let at = 0; at < message.length; at += size) gather(message.subarray(at, at + size));
     });
     return {
       send(datagrams) {

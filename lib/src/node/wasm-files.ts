@@ -26,7 +26,7 @@ function fail(code: string): never {
   throw Object.assign(new Error(code), { code });
 }
 
-function errorNumber(error: unknown): number {
+export function errorNumber(error: unknown): number {
   const { code = '' } = error as NodeJS.ErrnoException;
   return ERRORS.findIndex((codes) => codes.includes(code)) + 1 || ERRORS.length;
 }

@@ -33,7 +33,7 @@ function eventOf(
 export class AuditTrail {
   readonly #shares = new Map<string, Share>();
   /** Clients whose requests have been admitted in this period. The first stands for the rest. */
-  readonly #requesters = new Set<string | undefined>();
+  readonly #requesters = new Set<string>();
   #period: Deadline | undefined;
 
   constructor(
@@ -50,16 +50,18 @@ export class AuditTrail {
     fingerprint: string | undefined,
     admission: Admission,
     sender: () => Visitor['remote'],
+    via: 'request' | 'download' = 'request',
   ): void {
     const isAdmitted = typeof admission === 'object';
-    if (admission === 'busy' || (isAdmitted && this.#requesters.has(fingerprint))) return;
+    const requester = `${via} ${fingerprint ?? ''}`;
+    if (admission === 'busy' || (isAdmitted && this.#requesters.has(requester))) return;
     const unlisted = fingerprint === undefined ? undefined : { fingerprint, name: undefined };
     const client = isAdmitted ? admission.client : unlisted;
     const type = isAdmitted ? 'admitted' : 'refused';
     if (!this.#hasRoom(type, client)) return;
-    if (isAdmitted) this.#requesters.add(fingerprint);
+    if (isAdmitted) this.#requesters.add(requester);
     const reason = isAdmitted ? undefined : 'NOT_AUTHORIZED';
-    this.#tell(eventOf({ type, via: 'request' }, { client, remote: sender() }, reason));
+    this.#tell(eventOf({ type, via }, { client, remote: sender() }, reason));
   }
 
   /** Ends the period, and says what was left out of it. */

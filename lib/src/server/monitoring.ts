@@ -45,6 +45,7 @@ function statsOf(parts: Parts): ServerStats {
       ? { keyStore: keys.storeStats }
       : { stateDirectoryOk: status.stateDirectoryOk }),
     ...(authoriser && { clientListOk: authoriser.problem === undefined }),
+    ...(status.files && { files: status.files }),
     requests: requests.stats(),
     streams: streams?.acceptor?.stats(),
   };
@@ -71,7 +72,7 @@ function gauge(name: string, help: string, value: number | boolean | undefined):
 
 /** In Prometheus's text format, under mctiny-server's names. */
 function metricsText(stats: ServerStats): string {
-  const { keyStore, requests, streams } = stats;
+  const { keyStore, requests, streams, files } = stats;
   const { table } = requests;
   const ageSeconds = Math.floor(stats.cookieKeyAgeMs / 1000);
   const byIdentity = (figure: keyof IdentityUse): string[] =>
@@ -90,6 +91,13 @@ function metricsText(stats: ServerStats): string {
     family('mctiny_streams_opened_total', 'counter', 'Streams opened.', sample(streams?.opened)),
     gauge('streams', 'Open streams.', streams?.open),
     gauge('detached_streams', 'Open streams that await a new carrier.', streams?.detached),
+    family(
+      'mctiny_file_bytes_total',
+      'counter',
+      'Bytes sent for downloads.',
+      sample(files?.sentBytes),
+    ),
+    counters('file_queries', 'Look-ups, and reads with a valid token.', 'outcome', files?.queries),
     gauge('cookie_key_age_seconds', 'Age of the latest cookie key.', ageSeconds),
     gauge('cookie_key_slot', 'Slot of the latest cookie key.', stats.cookieKeySlot),
     gauge('identities', 'Identities being served.', stats.identities),

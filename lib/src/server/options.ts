@@ -1,4 +1,5 @@
 // The options of `serve`: each one's check and default. types.ts describes them.
+import { resolve } from 'node:path';
 import { invalidArgument } from '../shared/errors.js';
 import {
   callback,
@@ -53,6 +54,11 @@ const path: Check<string> = (given) => {
   throw invalidArgument("path must be like '/mctiny': a slash, and then letters, digits or .~_-/.");
 };
 
+const storePath: Check<string> = (value) => {
+  if (typeof value === 'string' && value !== '' && !value.includes('\0')) return resolve(value);
+  throw invalidArgument('files must be the path of a store that publish() made.');
+};
+
 /** These need `httpServer`. */
 const MOUNT_OPTIONS = {
   path,
@@ -79,6 +85,8 @@ const SERVE_OPTIONS = {
   clients: neverBlank(checkedLater),
   onRequest: callback<RequestHandler>(),
   replayable: optional(flag(false)),
+  files: optional(storePath),
+  maxFileRate: optional(integer(10_000, Number.MAX_SAFE_INTEGER)),
   onStream: callback<StreamHandler>(),
   services: neverBlank(serviceRules),
   onEvent: callback<EventHandler>(),
@@ -111,6 +119,8 @@ export function readServeOptions(
     throw invalidArgument(
       'services names clients, and without the clients option none has a name.',
     );
+  if (settings.maxFileRate && !settings.files)
+    throw invalidArgument('maxFileRate has no effect without files.');
   // An echo is safe to repeat.
   return { ...settings, replayable: settings.replayable ?? !settings.onRequest };
 }

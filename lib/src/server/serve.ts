@@ -11,6 +11,7 @@ import { MAX_TIMEOUT_MS, number, type OptionTable, readOptions } from '../shared
 import { AuditTrail } from './audit.js';
 import { Authoriser } from './authoriser.js';
 import { emitWarning, type ListenAddress, listenFailed, type Report } from './errors.js';
+import { fileAuthoriser } from './file-authoriser.js';
 import { KeySource } from './keys/key-source.js';
 import { KeyWatch } from './keys/key-watch.js';
 import { type Loop, type LoopEvents, startNativeLoop } from './loop.js';
@@ -85,7 +86,8 @@ async function start(
   onArrival: ArrivalHandler | undefined,
 ): Promise<Server> {
   const { stateDir, isSupplied } = keys;
-  const { udp, requireHybrid, onError, onEvent } = settings;
+  const { udp, requireHybrid, onError, onEvent, files: store, maxFileRate: maxRate } = settings;
+  const authorises = settings.clients !== undefined || onEvent !== undefined;
   const wanted = { host: settings.host, port: settings.port ?? 0 };
   const report = reporter(onError ?? rareWarnings());
   const warn = reporter(onError ?? emitWarning);
@@ -93,6 +95,7 @@ async function start(
   const authoriser = await Authoriser.open(settings.clients, warn);
   const audit = onEvent && new AuditTrail(onEvent, report);
   const requests = new RequestRunner(core, settings, authoriser, report, audit);
+  const authoriseFiles = fileAuthoriser(core, authoriser, report, audit);
   const streams = onArrival && new StreamListener(onArrival, settings, report);
   // A mount without UDP uses no port of its own, unless it names one.
   const tcp = udp || !mount || settings.port !== undefined ? streams : undefined;
@@ -121,7 +124,10 @@ async function start(
   });
 
   const events: LoopEvents = {
-    request: requests.accept.bind(requests),
+    request(request, reply) {
+      if (request.isForFiles) authoriseFiles(request, reply);
+      else requests.accept(request, reply);
+    },
     reply: (channel, datagram) => mount?.reply(channel, datagram),
     warn,
     fail,
@@ -134,6 +140,7 @@ async function start(
       requireHybrid,
       udp: udp ? { host: local.host, port, shared } : undefined,
       hasChannels: mount !== undefined,
+      files: store === undefined ? undefined : { store, maxRate, authorises },
     };
     return (core.engine.name === 'native' ? startNativeLoop : startWasmLoop)(core, service, events);
   };

@@ -111,7 +111,7 @@ export type Services = Readonly<Record<string, readonly string[]>>;
 export interface ServerEvent {
   /** `'omitted'` stands for `count` events that went over the rate limit. */
   type: 'admitted' | 'refused' | 'cut-off' | 'omitted';
-  via?: 'stream' | 'request';
+  via?: 'stream' | 'request' | 'download';
   /** If it proved a key. One that is not listed has no name. */
   client?: ClientInfo;
   /** Of the connection, where it is known. */
@@ -143,6 +143,10 @@ export interface ServeOptions
    * It must be true where the cookie keys are shared.
    */
   replayable?: boolean;
+  /** A store that `publish` made, for `client.download`. Its files are public, unless there are `clients`. */
+  files?: string;
+  /** The most bytes a second that all downloads together may take. By default there is no cap. */
+  maxFileRate?: number;
   /** With it, the server also listens on TCP, on the same port number. */
   onStream?: StreamHandler;
   /** Refuses any other stream before `onStream`. A change to the object also ends open streams. */
@@ -279,6 +283,8 @@ export interface ServerStats {
   keyStore?: KeyStoreStats;
   /** With `onStream`. */
   streams?: StreamStats;
+  /** With `files`: the bytes of their datagrams, and look-ups and reads by what became of them. */
+  files?: { sentBytes: number; queries: Record<string, number> };
 }
 
 export interface CloseOptions {

@@ -40,8 +40,8 @@ export async function startWasmLoop(
       wipe(view.bytes);
       view = new KeyView(core, newest);
     },
-    warn(message) {
-      events.warn(new McTinyError('STATE_DIRECTORY', message));
+    warn(code, message) {
+      events.warn(new McTinyError(code, message));
     },
   };
   const { worker, rpc } = startWorker<WorkerMethods>('server/wasm-worker.js', { local });

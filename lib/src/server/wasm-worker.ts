@@ -11,9 +11,11 @@ import {
 } from '../engine/service.js';
 import { loadCore } from '../node/engines.js';
 import { type Bytes, isBytes, wipe } from '../shared/bytes.js';
+import type { ErrorCode } from '../shared/errors.js';
 import { Rpc } from '../shared/rpc.js';
 import type { ListenAddress } from './errors.js';
 import { steadyMs } from './loop.js';
+import { WasmDisk } from './wasm-disk.js';
 import { UdpListener } from './wasm-sockets.js';
 
 interface ChannelDatagram {
@@ -26,7 +28,7 @@ export type Outgoing = ChannelDatagram | { state: Uint8Array; answer: Answer };
 export interface CallerMethods {
   take(requests: IncomingRequest[], replies: ChannelDatagram[]): void;
   useView(view: Bytes): void;
-  warn(message: string): void;
+  warn(code: ErrorCode, message: string): void;
 }
 
 /** Above any that the caller uses. */
@@ -37,6 +39,7 @@ const MAX_UNREAD_REQUESTS = 1024;
 export class WorkerMethods {
   #service!: Service;
   #figures!: Uint8Array;
+  #disk: WasmDisk | undefined;
   #listener: UdpListener | undefined;
   #refreshing: NodeJS.Timeout | undefined;
   #keyVersion = 0;
@@ -49,12 +52,12 @@ export class WorkerMethods {
   ): Promise<ListenAddress | undefined> {
     const core = await loadCore('wasm');
     this.#figures = new Uint8Array(figures);
-    this.#service = new Service(core, { ...settings, hasChannels: true }, ({ message }) => {
-      caller.notify('warn', message);
+    this.#service = new Service(core, { ...settings, hasChannels: true }, ({ code, message }) => {
+      caller.notify('warn', code, message);
     });
+    this.#disk = settings.files && new WasmDisk(this.#service, this.#passReplies);
     try {
       this.#service.open();
-      this.#service.check();
       this.#refresh();
       this.#refreshing = setInterval(this.#refresh, core.sizes.refreshMs);
       const receive = this.#query.bind(this, UDP_CHANNEL);
@@ -77,6 +80,7 @@ export class WorkerMethods {
       }
     }
     this.#tell([], replies);
+    void this.#disk?.serve();
   }
 
   supplyIdentities(identities: Bytes): void {
@@ -129,7 +133,7 @@ export class WorkerMethods {
 
   readonly #turn = (): void => {
     this.#isTurnDue = false;
-    if (this.#service.turn()) this.#turnSoon();
+    if (this.#service.turn(Date.now())) this.#turnSoon();
     this.#service.figures(this.#figures);
     const requests: IncomingRequest[] = [];
     const replies: ChannelDatagram[] = [];
@@ -140,6 +144,14 @@ export class WorkerMethods {
       requests.push(request);
     }
     this.#tell(requests, replies);
+    void this.#disk?.serve();
+  };
+
+  readonly #passReplies = (): void => {
+    const replies: ChannelDatagram[] = [];
+    while (this.#passReply(replies));
+    this.#service.figures(this.#figures);
+    this.#tell([], replies);
   };
 
   /** Sends it, or adds it to those for the caller. False if there is none. */

@@ -31,6 +31,8 @@ export type ErrorCode =
   | 'NOT_AUTHORIZED'
   | 'STREAM_RESET'
   | 'BAD_RESPONSE'
+  | 'FILE_UNAVAILABLE'
+  | 'FILE_STORE'
   | 'STREAM_REFUSED'
   | 'OUT_OF_MEMORY'
   | 'BAD_IDENTITY'

@@ -38,6 +38,7 @@ const idleWithSockets = new Set<RouteSet>();
 export class RouteSet {
   readonly relayRoutes: number;
   readonly #routes: (Route | undefined)[] = [];
+  readonly #addressOf: (URL | undefined)[] = [];
   readonly #refusals = new Map<Route, McTinyError>();
   readonly #failures: unknown[] = [];
   readonly #closing = new AbortController();
@@ -78,7 +79,9 @@ export class RouteSet {
         .openRoutes(address, listener, this.#closing.signal)
         .then((routes) => {
           for (const route of routes) {
-            this.#add(route, isRelay(address) ? relays.indexOf(address) : this.#takeUdpNumber());
+            const number = isRelay(address) ? relays.indexOf(address) : this.#takeUdpNumber();
+            if (number >= 0) this.#addressOf[number] = address;
+            this.#add(route, number);
           }
         })
         .catch((error: unknown) => void this.#failures.push(error))
@@ -119,6 +122,10 @@ export class RouteSet {
 
   transportOf(route: number): TransportName {
     return this.#routes[route]?.transport ?? 'udp';
+  }
+
+  addressOf(route: number): URL | undefined {
+    return this.#addressOf[route];
   }
 
   peerOf(route: number): string | undefined {

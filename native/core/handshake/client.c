@@ -178,6 +178,9 @@ static const void *query_payload(uint8_t scratch[BLOCK_BYTES], const struct mcti
     case STEP_HELLO:
     case STEP_UPLOAD:
     case STEP_REQUEST:
+    case STEP_LOOKUP:
+    case STEP_READ:
+    case STEP_FILE_REPLY:
         break;
     }
     return NULL; /* none of these is sealed under S with a cookie */
@@ -361,6 +364,9 @@ static void consume_reply(struct mctiny_client *client, struct step step, const 
         consume_error_hash(client, client->prover.final_reply.error_hash);
         break;
     case STEP_REQUEST:
+    case STEP_LOOKUP:
+    case STEP_READ:
+    case STEP_FILE_REPLY:
         break;
     }
     begin_phase_3_if_ready(client);

@@ -19,6 +19,7 @@ static const struct span KIND_LABELS[COOKIE_KINDS] = {
     [COOKIE_MCELIECE_REQUESTS] = LABEL("mceliece request ticket"),
     [COOKIE_CLIENT_TICKET] = LABEL("client ticket"),
     [COOKIE_CLIENT_REQUESTS] = LABEL("client request ticket"),
+    [COOKIE_TOKEN] = LABEL("address token key"),
 };
 
 /* The name's upper five bits are the paper's grease. Every cookie shows them. */

@@ -346,19 +346,25 @@ static enum mctiny_outcome answer_step(struct turn *turn, struct mctiny_responde
         return mct_answer_upload(turn, responder, datagram);
     case STEP_REQUEST:
         return mct_accept_request(turn, responder, datagram);
+    case STEP_LOOKUP:
+    case STEP_READ:
+        return mct_accept_file_query(turn, responder, datagram);
+    case STEP_FILE_REPLY:
+        break;
     }
     return MCTINY_DROPPED_MALFORMED;
 }
 
-enum mctiny_outcome mctiny_respond(struct mctiny_response *response,
-                                   struct mctiny_responder *responder,
-                                   const struct mctiny_identity *identities, size_t identity_count,
-                                   const uint8_t *datagram, size_t length)
+enum mctiny_outcome mct_respond_with_files(struct mctiny_response *response,
+                                           struct mctiny_responder *responder,
+                                           const struct mctiny_identity *identities,
+                                           size_t identity_count, struct span datagram,
+                                           const struct file_turn *files)
 {
     struct step step;
     response->length = 0;
     response->identity = NULL;
-    if (!mct_read_step(&step, datagram, length, QUERY)) {
+    if (!mct_read_step(&step, datagram.bytes, datagram.length, QUERY)) {
         return MCTINY_DROPPED_MALFORMED;
     }
     /* A responder that was wiped, or never started, has neither keys nor randomness. */
@@ -369,10 +375,20 @@ enum mctiny_outcome mctiny_respond(struct mctiny_response *response,
     struct turn turn = {.step = step,
                         .identities = identities,
                         .identity_count = identity_count,
-                        .response = response};
-    enum mctiny_outcome outcome = answer_step(&turn, responder, datagram);
+                        .response = response,
+                        .files = files};
+    enum mctiny_outcome outcome = answer_step(&turn, responder, datagram.bytes);
     WIPE(turn);
     return outcome;
+}
+
+enum mctiny_outcome mctiny_respond(struct mctiny_response *response,
+                                   struct mctiny_responder *responder,
+                                   const struct mctiny_identity *identities, size_t identity_count,
+                                   const uint8_t *datagram, size_t length)
+{
+    return mct_respond_with_files(response, responder, identities, identity_count,
+                                  (struct span){datagram, length}, NULL);
 }
 
 bool mctiny_is_first_query(const uint8_t *datagram, size_t length)

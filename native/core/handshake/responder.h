@@ -2,6 +2,7 @@
 #ifndef MCT_RESPONDER_H
 #define MCT_RESPONDER_H
 
+#include "core/files/file_responder.h"
 #include "core/handshake/cookies.h"
 #include "core/handshake/derive.h"
 #include "core/random.h"
@@ -50,6 +51,7 @@ struct turn {
     const struct mctiny_identity *identities;
     size_t identity_count;
     struct mctiny_response *response;
+    const struct file_turn *files;         /* NULL at a server that has none */
     uint8_t query[MLKEM_PUBLIC_KEY_BYTES]; /* the longest payloads are the upload's */
     uint8_t reply[sizeof(struct upload_reply)];
 };
@@ -96,5 +98,8 @@ enum mctiny_outcome mct_answer_client_final(struct turn *turn, struct mctiny_res
 
 enum mctiny_outcome mct_accept_request(const struct turn *turn, struct mctiny_responder *responder,
                                        const struct request_packet *packet);
+enum mctiny_outcome mct_accept_file_query(const struct turn *turn,
+                                          struct mctiny_responder *responder,
+                                          const struct request_packet *packet);
 
 #endif

@@ -52,12 +52,19 @@ static const struct layout LAYOUTS[] = {
                      PACKETS(sizeof(struct upload), REPLY_OVERHEAD + sizeof(struct upload_reply))},
     [STEP_REQUEST] = {0, 192, REQUEST_FORMS, REQUEST_FORMS, STEP_NUMBERS,
                       PACKETS(sizeof(struct request_packet), ANSWER_OVERHEAD)},
+    /* These go one way only, and no packet has the length 0. */
+    [STEP_LOOKUP] =
+        {0, 194, REQUEST_FORMS, REQUEST_FORMS, STEP_NUMBERS, {sizeof(struct request_packet), 0}},
+    [STEP_READ] =
+        {0, 196, REQUEST_FORMS, REQUEST_FORMS, STEP_NUMBERS, {sizeof(struct request_packet), 0}},
+    [STEP_FILE_REPLY] =
+        {0, 208, NOTICE_INDEX + 1, NOTICE_INDEX + 1, STEP_NUMBERS, {0, MCTINY_MAX_DATAGRAM_BYTES}},
 };
 
-struct step mct_request_step(size_t ticket_length)
+struct step mct_request_step(enum step_kind kind, size_t ticket_length)
 {
     bool client = ticket_length == sizeof(struct client_ticket);
-    return (struct step){STEP_REQUEST, client ? CLIENT_REQUEST : ANONYMOUS_REQUEST};
+    return (struct step){kind, client ? CLIENT_REQUEST : ANONYMOUS_REQUEST};
 }
 
 size_t mct_request_ticket_bytes(struct step step)
@@ -81,7 +88,7 @@ bool mct_read_step(struct step *step, const uint8_t *packet, size_t length,
     if (length < NONCE_BYTES || packet[length - 2] % 2 != direction) {
         return false;
     }
-    for (enum step_kind kind = STEP_HELLO; kind <= STEP_REQUEST; kind++) {
+    for (enum step_kind kind = STEP_HELLO; kind <= STEP_FILE_REPLY; kind++) {
         const struct layout *layout = &LAYOUTS[kind];
         int row = packet[length - 2] / 2 - layout->first_row;
         int column = packet[length - 1] - layout->first_column;

@@ -297,7 +297,13 @@ enum step_kind {
     STEP_OPEN,
     STEP_UPLOAD,
     STEP_REQUEST,
+    STEP_LOOKUP,
+    STEP_READ,
+    STEP_FILE_REPLY, /* to either of those two: files/file_wire.h */
 };
+
+/* A file's reply has as its index the block's place in its run, or else this. */
+enum { BLOCKS_PER_RUN = 16, NOTICE_INDEX = BLOCKS_PER_RUN };
 
 struct step {
     enum step_kind kind;
@@ -331,8 +337,8 @@ MCTINY_MUST_CHECK bool mct_read_step(struct step *step, const uint8_t *packet, s
 /* The size of a step's packet; for an answer, without its ticket and payload. */
 size_t mct_packet_bytes(enum step_kind kind, enum direction direction);
 
-/* The step of a request that carries a ticket of this length, and the reverse. */
-struct step mct_request_step(size_t ticket_length);
+/* The step of a request, look-up or read that carries a ticket of this length, and the reverse. */
+struct step mct_request_step(enum step_kind kind, size_t ticket_length);
 size_t mct_request_ticket_bytes(struct step step);
 
 void mct_make_nonce(uint8_t nonce[NONCE_BYTES], const uint8_t base[NONCE_BASE_BYTES],

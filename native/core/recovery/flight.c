@@ -4,10 +4,6 @@ enum {
     NO_SLOT = UINT16_MAX,
     /* A timeout resends up to this many: a whole tail, or enough to learn that the path is back. */
     MAX_PROBES = 8,
-    /* A reply may trail a later one by this fraction of a round trip, at first. */
-    REORDERING_FRACTION = 8,
-    MIN_REORDERING = MILLISECOND,
-    MAX_REORDERING = 20 * MILLISECOND, /* or a round trip, if that is longer */
 };
 
 /* Added to the rank of a bulk packet, so that it sorts after every urgent one. */
@@ -97,12 +93,6 @@ void mct_flight_release(struct flight *flight, struct slot *slots, uint32_t numb
 
 /* ---- Loss ---- */
 
-static uint64_t reordering_allowance(const struct flight *flight)
-{
-    return mct_max(flight->reordering,
-                   mct_max(flight->path.min_rtt / REORDERING_FRACTION, MIN_REORDERING));
-}
-
 /* As in RACK (RFC 8985): a packet is lost once a later one is answered and its reply is overdue. */
 static uint64_t loss_deadline(const struct flight *flight, const struct slot *slots)
 {
@@ -113,7 +103,7 @@ static uint64_t loss_deadline(const struct flight *flight, const struct slot *sl
     if (oldest->order > flight->latest_answered_order) {
         return MCTINY_NEVER;
     }
-    uint64_t wait = flight->latest_rtt + reordering_allowance(flight);
+    uint64_t wait = flight->latest_rtt + mct_path_reordering(&flight->path, flight->reordering);
     if (flight->path.holds_replies) {
         /* Handlers finish in any order, so being overtaken proves little. */
         wait = mct_max(wait, mct_path_timeout(&flight->path, 0));
@@ -244,8 +234,7 @@ uint64_t mct_flight_deadline(const struct flight *flight, const struct slot *slo
 /* A packet was given up too early, so wait longer from now on. */
 static void note_false_loss(struct flight *flight)
 {
-    flight->reordering = mct_min(2 * reordering_allowance(flight),
-                                 mct_max(flight->path.smoothed_rtt, MAX_REORDERING));
+    flight->reordering = mct_path_more_reordering(&flight->path, flight->reordering);
     mct_congestion_reordered(&flight->congestion);
 }
 

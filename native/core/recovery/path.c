@@ -13,6 +13,10 @@ enum {
     MAX_STALL_DOUBLINGS = 3,
     /* A longer sample says that this machine was suspended, and must not set the timeout. */
     MAX_RTT = 5 * SECOND,
+    /* A reply may trail a later one by this fraction of a round trip, at first. */
+    REORDERING_FRACTION = 8,
+    MIN_REORDERING = MILLISECOND,
+    MAX_REORDERING = 20 * MILLISECOND, /* or a round trip, if that is longer */
 };
 
 struct path mct_new_path(const struct mctiny_client_options *options)
@@ -85,6 +89,17 @@ void mct_path_guess(struct path *path, uint64_t at_least, uint64_t at_most)
 uint64_t mct_path_usual_rtt(const struct path *path)
 {
     return path->smoothed_rtt + 4 * path->rtt_variation;
+}
+
+uint64_t mct_path_reordering(const struct path *path, uint64_t learnt)
+{
+    return mct_max(learnt, mct_max(path->min_rtt / REORDERING_FRACTION, MIN_REORDERING));
+}
+
+uint64_t mct_path_more_reordering(const struct path *path, uint64_t learnt)
+{
+    return mct_min(2 * mct_path_reordering(path, learnt),
+                   mct_max(path->smoothed_rtt, MAX_REORDERING));
 }
 
 uint64_t mct_path_timeout(const struct path *path, uint32_t timeouts)

@@ -56,6 +56,10 @@ void mct_path_guess(struct path *path, uint64_t at_least, uint64_t at_most);
 /* A round trip that few exceed. */
 uint64_t mct_path_usual_rtt(const struct path *path);
 
+/* How far a reply may trail a later one, and what to learn when one was given up too early. */
+uint64_t mct_path_reordering(const struct path *path, uint64_t learnt);
+uint64_t mct_path_more_reordering(const struct path *path, uint64_t learnt);
+
 /* How long to wait for a reply after `timeouts` in a row. The back-off is bounded. */
 uint64_t mct_path_timeout(const struct path *path, uint32_t timeouts);
 

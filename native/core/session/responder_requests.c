@@ -1,6 +1,6 @@
 /* The server's side of a request: the session protocol that section 6.7 sketches. */
-#include "core/handshake/responder.h"
-#include "core/handshake/tickets.h"
+#include "core/session/responder_requests.h"
+
 #include "crypto/secrets.h"
 
 #include <string.h>
@@ -17,13 +17,6 @@ struct reply_state {
 _Static_assert(sizeof(struct reply_state) <= sizeof((struct mctiny_request *)0)->reply_state,
                "it fits");
 
-struct opened_request {
-    struct opened_ticket ticket;
-    struct request_keys keys;
-    struct request_body body;
-    uint32_t length;
-};
-
 static bool finds_identity(struct opened_ticket *ticket, const struct turn *turn)
 {
     for (size_t i = 0; i < turn->identity_count; i++) {
@@ -34,10 +27,9 @@ static bool finds_identity(struct opened_ticket *ticket, const struct turn *turn
     return false;
 }
 
-static enum mctiny_outcome open_request(struct opened_request *opened,
-                                        const struct request_packet *packet,
-                                        const struct turn *turn,
-                                        const struct mctiny_responder *responder)
+enum mctiny_outcome mct_open_request(struct opened_request *opened,
+                                     const struct request_packet *packet, const struct turn *turn,
+                                     const struct mctiny_responder *responder)
 {
     size_t ticket_length = mct_request_ticket_bytes(turn->step);
     size_t box_length = mct_ticket_offset(ticket_length);
@@ -56,15 +48,26 @@ static enum mctiny_outcome open_request(struct opened_request *opened,
                   box_length - AUTHENTICATOR_BYTES, packet->nonce, opened->keys.query)) {
         return MCTINY_DROPPED_BAD_AUTHENTICATOR;
     }
-    opened->length = opened->body.length[0] | (uint32_t)opened->body.length[1] << 8;
+    return MCTINY_ACCEPTED_REQUEST;
+}
+
+void mct_seal_next_ticket(struct any_ticket *next, struct opened_ticket *ticket,
+                          struct mctiny_responder *responder)
+{
+    mct_ratchet_request_key(ticket->key);
+    mct_seal_request_ticket(next, ticket, &responder->cookie_keys, &responder->random);
+}
+
+static enum mctiny_outcome read_length(uint32_t *length, const struct request_body *body)
+{
+    *length = body->length[0] | (uint32_t)body->length[1] << 8;
     /* Lengths are not hidden: an answer's shows on the wire. */
-    DECLASSIFY(&opened->length, sizeof opened->length);
-    if (opened->length == PING_LENGTH) {
-        opened->length = 0;
+    DECLASSIFY(length, sizeof *length);
+    if (*length == PING_LENGTH) {
+        *length = 0;
         return MCTINY_ANSWERED_PING;
     }
-    return opened->length <= MCTINY_MAX_PAYLOAD_BYTES ? MCTINY_ACCEPTED_REQUEST
-                                                      : MCTINY_DROPPED_MALFORMED;
+    return *length <= MCTINY_MAX_PAYLOAD_BYTES ? MCTINY_ACCEPTED_REQUEST : MCTINY_DROPPED_MALFORMED;
 }
 
 enum mctiny_outcome mct_accept_request(const struct turn *turn, struct mctiny_responder *responder,
@@ -73,13 +76,17 @@ enum mctiny_outcome mct_accept_request(const struct turn *turn, struct mctiny_re
     struct mctiny_response *response = turn->response;
     struct mctiny_request *request = &response->request;
     struct opened_request opened;
-    enum mctiny_outcome outcome = open_request(&opened, packet, turn, responder);
+    uint32_t length = 0;
+    enum mctiny_outcome outcome = mct_open_request(&opened, packet, turn, responder);
+    if (outcome == MCTINY_ACCEPTED_REQUEST) {
+        outcome = read_length(&length, &opened.body);
+    }
     if (outcome == MCTINY_ACCEPTED_REQUEST || outcome == MCTINY_ANSWERED_PING) {
         request->peer = opened.ticket.peer;
         request->key_minute = opened.ticket.key_minute;
         request->minute = responder->cookie_keys.minute;
-        request->length = opened.length;
-        memcpy(request->payload, opened.body.payload, opened.length);
+        request->length = length;
+        memcpy(request->payload, opened.body.payload, length);
         memcpy(request->id, opened.keys.id, HASH_BYTES);
 
         struct reply_state *state = (struct reply_state *)request->reply_state;
@@ -87,9 +94,7 @@ enum mctiny_outcome mct_accept_request(const struct turn *turn, struct mctiny_re
         memcpy(state->key, opened.keys.answer, KEY_BYTES);
         memcpy(state->handle, packet->nonce, REQUEST_HANDLE_BYTES);
         mct_random_bytes(state->randomness, sizeof state->randomness, &responder->random);
-        mct_ratchet_request_key(opened.ticket.key);
-        mct_seal_request_ticket(&state->next_ticket, &opened.ticket, &responder->cookie_keys,
-                                &responder->random);
+        mct_seal_next_ticket(&state->next_ticket, &opened.ticket, responder);
     }
     if (outcome == MCTINY_ANSWERED_PING) {
         static const uint8_t replayable = PING_REPLAYABLE;
@@ -124,7 +129,7 @@ static enum answer_status answer_status_of(enum mctiny_status status, size_t len
 static void hedge_answer_nonce(uint8_t nonce[NONCE_BYTES], const struct answer_body *body,
                                size_t body_length, const struct reply_state *state)
 {
-    const struct step step = mct_request_step(state->next_ticket.length);
+    const struct step step = mct_request_step(STEP_REQUEST, state->next_ticket.length);
     uint8_t draft[AUTHENTICATOR_BYTES + sizeof *body];
     mct_make_nonce(nonce, state->randomness, step, REPLY);
     mct_seal(draft, (const uint8_t *)body, body_length, nonce, state->key);

@@ -38,33 +38,38 @@ size_t mctiny_session_ticket(uint8_t ticket[MCTINY_MAX_TICKET_BYTES],
     return length;
 }
 
+void mct_seal_request(struct request_packet *packet, uint8_t answer_key[KEY_BYTES],
+                      struct mctiny_session *session, enum step_kind kind,
+                      const struct request_body *body, size_t used)
+{
+    struct request_keys keys;
+    const struct any_ticket *ticket = &session->request_ticket;
+    size_t box_length = mct_ticket_offset(ticket->length);
+    memcpy(packet->box_and_ticket + box_length, ticket->bytes, ticket->length);
+    mct_hedge(packet->nonce, NONCE_BASE_BYTES, body, used, &session->random);
+    mct_make_nonce(packet->nonce, packet->nonce, mct_request_step(kind, ticket->length), QUERY);
+    /* It is sent in clear. */
+    DECLASSIFY(packet->nonce, NONCE_BYTES);
+    mct_derive_request_keys(&keys, session->keys.request_key, packet, ticket->length);
+    mct_seal(packet->box_and_ticket, (const uint8_t *)body, box_length - AUTHENTICATOR_BYTES,
+             packet->nonce, keys.query);
+    memcpy(answer_key, keys.answer, KEY_BYTES);
+    WIPE(keys);
+}
+
 static void create_request(struct pending_request *request, struct mctiny_session *session,
                            const uint8_t *payload, size_t length)
 {
-    struct request_packet *packet = &request->packet;
-    struct request_keys keys;
     struct request_body body = {.length = {(uint8_t)length, (uint8_t)(length >> 8)}};
     size_t payload_length = length == PING_LENGTH ? 0 : length;
     if (payload_length > 0) {
         memcpy(body.payload, payload, payload_length);
     }
-    const struct any_ticket *ticket = &session->request_ticket;
-    size_t box_length = mct_ticket_offset(ticket->length);
-    memcpy(packet->box_and_ticket + box_length, ticket->bytes, ticket->length);
-    mct_hedge(packet->nonce, NONCE_BASE_BYTES, &body, sizeof body.length + payload_length,
-              &session->random);
-    mct_make_nonce(packet->nonce, packet->nonce, mct_request_step(ticket->length), QUERY);
-    /* It is sent in clear. */
-    DECLASSIFY(packet->nonce, NONCE_BYTES);
-    mct_derive_request_keys(&keys, session->keys.request_key, packet, ticket->length);
-    mct_seal(packet->box_and_ticket, (const uint8_t *)&body, box_length - AUTHENTICATOR_BYTES,
-             packet->nonce, keys.query);
-
-    memcpy(request->answer_key, keys.answer, KEY_BYTES);
+    mct_seal_request(&request->packet, request->answer_key, session, STEP_REQUEST, &body,
+                     sizeof body.length + payload_length);
     request->generation = session->generation;
     request->active = true;
     request->is_ping = length == PING_LENGTH;
-    WIPE(keys);
     WIPE(body);
 }
 

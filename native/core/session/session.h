@@ -37,6 +37,11 @@ struct mctiny_session {
     struct pending_request requests[MCTINY_MAX_REQUESTS];
 };
 
+/* A request, a look-up or a read. All but the first `used` bytes of its body are zeros. */
+void mct_seal_request(struct request_packet *packet, uint8_t answer_key[KEY_BYTES],
+                      struct mctiny_session *session, enum step_kind kind,
+                      const struct request_body *body, size_t used);
+
 /* From an answer, or a stream's acceptance, to what was sent with the key of `generation`. */
 void mct_take_next_ticket(struct mctiny_session *session, uint64_t generation,
                           const uint8_t *ticket);
