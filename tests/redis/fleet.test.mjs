@@ -128,7 +128,8 @@ test('no call fails while each replica is drained and replaced in turn', async (
       await pod.drain();
       pods[i] = await startPod(t, redis, pod.port, environments[i]);
       const before = { ...done };
-      await until(() => Object.keys(done).every((kind) => done[kind] > before[kind]));
+      for (const kind of Object.keys(done))
+        await until(() => done[kind] > before[kind], `another ${kind}`);
     }
   }
   await Promise.all([roll().finally(() => (rolling = false)), ...traffic]);

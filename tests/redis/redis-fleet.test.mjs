@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'mctiny';
+import { keyPool } from '../support/one-time-key.mjs';
 import { inRotation, openProxy } from '../support/proxy.mjs';
 import { until } from '../support/until.mjs';
 import { startPartition, startRedis, startSentinel } from './redis-servers.mjs';
@@ -43,7 +44,7 @@ async function startFleet(t, redis, settingsOf = () => ({})) {
   let answered = 0;
 
   async function useKey(key) {
-    const fresh = await connect(url, { serverKey: key, timeoutMs: 90_000 });
+    const fresh = await connect(url, { serverKey: key, keyPool, timeoutMs: 90_000 });
     t.after(() => fresh.close());
     session = fresh;
   }
@@ -82,84 +83,80 @@ async function startFleet(t, redis, settingsOf = () => ({})) {
   };
 }
 
-describe(
-  'three replicas end with the same keys, and no alarm, after',
-  { concurrency: true },
-  () => {
-    test('a rolling restart, and a new identity followed at once by retiring the old', async (t) => {
-      const fleet = await startFleet(t, await startRedis(t));
-      await fleet.roll({ identity: [identity, next.identity] });
-      await fleet.useKey(next.serverKey);
-      await fleet.roll({ identity: next.identity });
-      await fleet.assertUnharmed({ key: next.serverKey });
-    });
+describe('three replicas end with the same keys, and no alarm, after', { concurrency: 4 }, () => {
+  test('a rolling restart, and a new identity followed at once by retiring the old', async (t) => {
+    const fleet = await startFleet(t, await startRedis(t));
+    await fleet.roll({ identity: [identity, next.identity] });
+    await fleet.useKey(next.serverKey);
+    await fleet.roll({ identity: next.identity });
+    await fleet.assertUnharmed({ key: next.serverKey });
+  });
 
-    test('a start of all at once, while the lease of a dead fleet lasts', async (t) => {
-      const redis = await startRedis(t);
-      const dead = await startReplica(t, redis, { identity });
-      const issued = await ticketFrom(dead, serverKey);
-      await dead.close();
-      const fleet = await startFleet(t, redis);
-      assert.ok(!(await opens(fleet.replicas[0], issued)));
-      await fleet.assertUnharmed();
-    });
+  test('a start of all at once, while the lease of a dead fleet lasts', async (t) => {
+    const redis = await startRedis(t);
+    const dead = await startReplica(t, redis, { identity });
+    const issued = await ticketFrom(dead, serverKey);
+    await dead.close();
+    const fleet = await startFleet(t, redis);
+    assert.ok(!(await opens(fleet.replicas[0], issued)));
+    await fleet.assertUnharmed();
+  });
 
-    test('a flush, and a restart of Redis, each with a newcomer that gets there first', async (t) => {
-      const redis = await startRedis(t);
-      const fleet = await startFleet(t, redis);
-      const issued = await ticketFrom(fleet.replicas[0], serverKey);
-      for (const empty of [() => redis.command('FLUSHALL'), () => redis.kill().then(redis.start)]) {
-        await empty();
-        const newcomer = await startReplica(t, redis, { identity });
-        assert.ok(await opens(newcomer, issued));
-        await newcomer.close();
-      }
-      await fleet.assertUnharmed();
-    });
-
-    test('a Sentinel failover', async (t) => {
-      const redis = await startSentinel(t);
-      const library = (i) => (i === 1 ? 'ioredis sentinel' : 'redis sentinel');
-      const fleet = await startFleet(t, redis, (i) => ({ library: library(i) }));
-      await redis.failOver();
-      await until(() => redis.command('EXISTS', 'mctiny:keys:lease'));
-      await fleet.roll();
-      await fleet.assertUnharmed();
-    });
-
-    for (const [lonely, lateMs] of [[0], [1], [0, 1500]]) {
-      const { engine, library } = KINDS[lonely];
-      const clock = lateMs ? ', its clock behind' : '';
-      test(`a silent partition of one (${engine}, ${library}${clock}), which fails its health check`, async (t) => {
-        const redis = await startRedis(t);
-        const partition = await startPartition(t, redis);
-        const fleet = await startFleet(t, redis, (i) => (i === lonely ? { via: partition } : {}));
-        const [cutOff, kept] = [fleet.replicas[lonely], fleet.replicas[2]];
-
-        // To save a minute's wait: the turn is held until near the minute's end, and after the cut.
-        const minute = (await redis.minute()) + 1;
-        const turn = `mctiny:keys:turn:${minute + 1}`;
-        await redis.command('SET', turn, '');
-        await redis.passTo(minute, 45);
-        await until(() => cutOff.stats().cookieKeySlot === minute % 8);
-        if (lateMs) await partition.delayTime(lateMs);
-        partition.cut();
-        await redis.command('DEL', turn);
-        await fleet.carriesTraffic();
-
-        await until(() => kept.stats().cookieKeySlot === (minute + 1) % 8);
-        const issued = await ticketFrom(kept, serverKey);
-        assert.deepEqual([await opens(cutOff, issued), healthOf(cutOff)], [false, 503]);
-        await until(() => cutOff.reasons.length === 2);
-        assert.match(cutOff.metrics(), /^mctiny_key_store_ok 0$/m);
-        assert.match(cutOff.metrics(), /^mctiny_key_store_faults_total\{reason="diverged"\} 1$/m);
-
-        partition.heal();
-        await until(() => healthOf(cutOff) === 200);
-        assert.ok(await opens(cutOff, issued));
-        await fleet.assertUnharmed({ except: [cutOff] });
-        assert.deepEqual(cutOff.reasons.sort(), ['DIVERGED', 'UNREACHABLE']);
-      });
+  test('a flush, and a restart of Redis, each with a newcomer that gets there first', async (t) => {
+    const redis = await startRedis(t);
+    const fleet = await startFleet(t, redis);
+    const issued = await ticketFrom(fleet.replicas[0], serverKey);
+    for (const empty of [() => redis.command('FLUSHALL'), () => redis.kill().then(redis.start)]) {
+      await empty();
+      const newcomer = await startReplica(t, redis, { identity });
+      assert.ok(await opens(newcomer, issued));
+      await newcomer.close();
     }
-  },
-);
+    await fleet.assertUnharmed();
+  });
+
+  test('a Sentinel failover', async (t) => {
+    const redis = await startSentinel(t);
+    const library = (i) => (i === 1 ? 'ioredis sentinel' : 'redis sentinel');
+    const fleet = await startFleet(t, redis, (i) => ({ library: library(i) }));
+    await redis.failOver();
+    await until(() => redis.command('EXISTS', 'mctiny:keys:lease'));
+    await fleet.roll();
+    await fleet.assertUnharmed();
+  });
+
+  for (const [lonely, lateMs] of [[0], [1], [0, 1500]]) {
+    const { engine, library } = KINDS[lonely];
+    const clock = lateMs ? ', its clock behind' : '';
+    test(`a silent partition of one (${engine}, ${library}${clock}), which fails its health check`, async (t) => {
+      const redis = await startRedis(t);
+      const partition = await startPartition(t, redis);
+      const fleet = await startFleet(t, redis, (i) => (i === lonely ? { via: partition } : {}));
+      const [cutOff, kept] = [fleet.replicas[lonely], fleet.replicas[2]];
+
+      // To save a minute's wait: the turn is held until near the minute's end, and after the cut.
+      const minute = (await redis.minute()) + 1;
+      const turn = `mctiny:keys:turn:${minute + 1}`;
+      await redis.command('SET', turn, '');
+      await redis.passTo(minute, 45);
+      await until(() => cutOff.stats().cookieKeySlot === minute % 8);
+      if (lateMs) await partition.delayTime(lateMs);
+      partition.cut();
+      await redis.command('DEL', turn);
+      await fleet.carriesTraffic();
+
+      await until(() => kept.stats().cookieKeySlot === (minute + 1) % 8);
+      const issued = await ticketFrom(kept, serverKey);
+      assert.deepEqual([await opens(cutOff, issued), healthOf(cutOff)], [false, 503]);
+      await until(() => cutOff.reasons.length === 2);
+      assert.match(cutOff.metrics(), /^mctiny_key_store_ok 0$/m);
+      assert.match(cutOff.metrics(), /^mctiny_key_store_faults_total\{reason="diverged"\} 1$/m);
+
+      partition.heal();
+      await until(() => healthOf(cutOff) === 200);
+      assert.ok(await opens(cutOff, issued));
+      await fleet.assertUnharmed({ except: [cutOff] });
+      assert.deepEqual(cutOff.reasons.sort(), ['DIVERGED', 'UNREACHABLE']);
+    });
+  }
+});

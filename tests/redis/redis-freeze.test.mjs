@@ -1,6 +1,7 @@
 // In a file of its own, since it stops the whole process.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { redisCookieKeys, serve } from 'mctiny/server';
 import { until } from '../support/until.mjs';
@@ -10,23 +11,26 @@ import { exportedIdentity, healthOf } from './support.mjs';
 const { identity } = await exportedIdentity();
 const freeze = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
-test('a replica that freezes while it waits for Redis does not blame Redis', async (t) => {
+test('a replica that freezes while it waits for Redis, for long or often, does not blame Redis', async (t) => {
   const redis = await startRedis(t);
   const client = new Redis(redis.url).on('error', () => {});
   t.after(() => client.disconnect());
-  let [rounds, frozenRound] = [0, undefined];
-  function call(command, ...words) {
-    const answer = client.call(command, ...words);
-    if (command === 'time' && ++rounds === frozenRound) freeze(12_000);
-    return answer;
+  let rounds = 0;
+  const freezes = [];
+  async function call(command, ...words) {
+    const answer = await client.call(command, ...words);
+    if (command !== 'time') return answer;
+    rounds++;
+    freeze(freezes.shift() ?? 0);
+    return sleep(1, answer);
   }
   const reasons = [];
   const onError = ({ reason }) => reasons.push(reason);
   const server = await serve({ identity, cookieKeys: redisCookieKeys({ call }), onError });
   t.after(() => server.close());
 
-  frozenRound = rounds + 3;
-  await until(() => rounds >= frozenRound + 2);
+  const enough = rounds + freezes.push(0, 0, 11_000, 2100, 2100, 2100, 2100) + 2;
+  await until(() => rounds >= enough);
   assert.deepEqual([reasons, healthOf(server)], [[], 200]);
 });
 

@@ -1,6 +1,6 @@
 // What replicas post in Redis. None of it is secret or trusted, and all of it expires.
 import { invalidArgument, messageOf } from '../../shared/errors.js';
-import { within } from '../../shared/waiting.js';
+import { NoAnswer, within } from '../../shared/waiting.js';
 
 export const LEASE_MS = 10_000;
 /** A replica that wins a turn and dies holds up the others for this long. */
@@ -18,6 +18,19 @@ const bytesOf = (reply: unknown): Uint8Array => Buffer.from(String(reply), 'hex'
 
 /** Redis answers in a millisecond. After this long, the connection may be dead without knowing it. */
 export const PATIENCE_MS = 2000;
+const PATIENCE_STEP_MS = 100;
+
+/** Counts in steps of a timer, so that a process that is frozen or busy does not blame Redis. */
+async function unlessSilent<T>(answer: Promise<T>): Promise<T> {
+  for (let waitedMs = 0; waitedMs < PATIENCE_MS; waitedMs += PATIENCE_STEP_MS) {
+    try {
+      return await within(PATIENCE_STEP_MS, answer);
+    } catch (error) {
+      if (!(error instanceof NoAnswer)) throw error;
+    }
+  }
+  throw new NoAnswer(`no answer within ${PATIENCE_MS} ms`);
+}
 
 /** What the two packages' clients have, between them. */
 export interface AnyRedisClient {
@@ -103,7 +116,7 @@ class RedisLink {
       return send(spare?.client ?? this.client, command, key, ...rest);
     };
     try {
-      return await within(PATIENCE_MS, answer());
+      return await unlessSilent(answer());
     } catch (error) {
       this.#hasFailed = true;
       throw spare?.error ? new Error(messageOf(spare.error), { cause: spare.error }) : error;

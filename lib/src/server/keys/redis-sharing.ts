@@ -187,7 +187,7 @@ export class Sharing {
 
   async #round(): Promise<void> {
     const board = this.#board;
-    await this.#followClock();
+    if (!(await this.#followClock())) return;
     const request = this.#currentRequest();
     if (!request.isPosted) await board.post('requests', request.bytes);
     request.isPosted = true;
@@ -206,11 +206,15 @@ export class Sharing {
     if (this.#agreedUntil <= this.#minuteAt(this.#offsetMs)) await this.#chooseKeys('XX');
   }
 
-  async #followClock(): Promise<void> {
+  /** False if the time came too late to be of use, as it does to a process that was frozen. */
+  async #followClock(): Promise<boolean> {
     const askedAt = steadyMs();
     const nowMs = await this.#board.nowMs();
-    // A process that was frozen gets its answer before its timer.
-    if (steadyMs() - askedAt > PATIENCE_MS) throw new NoAnswer('its answer came too late');
+    if (steadyMs() - askedAt > PATIENCE_MS) {
+      this.#failure ??= new NoAnswer('its answer came too late');
+      this.#mayFoundAt = undefined;
+      return false;
+    }
     this.#offsetMs = nowMs - steadyMs();
     this.#mostOffsetMs = nowMs - askedAt;
     // Following it would keep a key in use, or put an old one back in use.
@@ -226,6 +230,7 @@ export class Sharing {
     this.#leastOffsetMs = Math.max(this.#leastOffsetMs - DRIFT_MS, aMinuteBehind);
     if (this.#hasJoined && Math.abs(this.#offsetMs - this.#loopOffsetMs) > CLOCK_SLACK_MS)
       await this.#supply(this.#copyKeys());
+    return true;
   }
 
   #currentRequest(): { bytes: Uint8Array; isPosted: boolean } {
