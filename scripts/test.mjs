@@ -75,13 +75,15 @@ const SLOW = [
 ];
 
 /** These run real programs between hosts of their own. */
-const NEEDS_HOSTS = ['only-a-proxy', 'pg-socket', 'roaming', 'wireguard'].map(
+const NEEDS_HOSTS = ['one-port', 'only-a-proxy', 'pg-socket', 'roaming', 'wireguard'].map(
   (name) => `tunnel/${name}.test.mjs`,
 );
 
 /** These preload libraries, read /proc or run Linux's own tools. */
 const LINUX_ONLY = [
   'compatibility/interfaces.test.mjs',
+  'compatibility/tunnel-configuration.test.mjs',
+  'tunnel/services.test.mjs',
   'constant-time',
   'erasure',
   'files/publish.test.mjs',
@@ -114,6 +116,7 @@ const TOOLS = {
   runtimes: ['chromium'],
   soak: ['redis'],
   tools: ['chromium'],
+  'tunnel/one-port.test.mjs': ['iproute2', 'nginx', 'openssh', 'postgresql'],
   'tunnel/only-a-proxy.test.mjs': ['iproute2', 'tinyproxy'],
   'tunnel/pg-socket.test.mjs': ['postgresql'],
   'tunnel/roaming.test.mjs': ['iproute2', 'openssh', 'postgresql'],

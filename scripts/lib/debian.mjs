@@ -22,6 +22,7 @@ const TOOLS = {
   'firefox-esr': {},
   iproute2: { programs: ['ip', 'ss', 'tc'] },
   iputils: { packages: ['iputils-ping'], programs: ['ping'] },
+  nginx: {},
   openssh: { packages: ['openssh-server'], programs: ['ssh', 'ssh-keygen', 'sshd'] },
   pkgconf: { programs: ['pkg-config'] },
   postgresql: { programs: ['initdb', 'pg_isready', 'postgres', 'psql'] },

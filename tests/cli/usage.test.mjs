@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
-import { ROOT, output, run, temporaryFolder } from '../support/programs.mjs';
+import { CLI, ROOT, output, run, temporaryFolder } from '../support/programs.mjs';
 import { scheduleOf } from '../support/state-directory.mjs';
 import { faults } from '../support/faults.mjs';
 import { CLIENT, MASTER, ROTATE, SERVER } from '../support/harness.mjs';
@@ -75,6 +75,16 @@ test('systemd-analyze accepts the unit', async () => {
   const unit = join(temporaryFolder(), 'mctiny-server.service');
   const shipped = readFileSync(join(ROOT, 'server/deploy', basename(unit)), 'utf8');
   writeFileSync(unit, shipped.replaceAll('/usr/local/bin/mctiny-server', SERVER));
+  const { status, stdout, stderr } = await run('systemd-analyze', ['verify', '--man=no', unit]);
+  assert.equal(status, 0, stderr);
+  assert.ok(!(stdout + stderr).includes('mctiny'), stderr);
+});
+
+test("systemd-analyze accepts the tunnel's unit", async () => {
+  const folder = temporaryFolder();
+  const shipped = readFileSync(join(ROOT, 'examples/deploy/mctiny@.service'), 'utf8');
+  const unit = join(folder, 'mctiny@expose.service');
+  writeFileSync(unit, shipped.replaceAll('=mctiny %i', `=${process.execPath} ${CLI} %i`));
   const { status, stdout, stderr } = await run('systemd-analyze', ['verify', '--man=no', unit]);
   assert.equal(status, 0, stderr);
   assert.ok(!(stdout + stderr).includes('mctiny'), stderr);

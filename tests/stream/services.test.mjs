@@ -30,7 +30,8 @@ for (const engine of ENGINES) {
     const sent = [];
     tap.meddle = (wire) => (wire.up = (chunk) => (sent.push(chunk), wire.toServer(chunk)));
     for (const service of ['a-secret-name', 'x', '~'.repeat(64)]) {
-      assert.equal(await text(await session.openSocket({ service })), service);
+      const socket = await session.openSocket({ service });
+      assert.deepEqual([socket.service, await text(socket)], [service, service]);
       const bytes = Buffer.concat(sent.splice(0));
       assert.ok(bytes.includes(Buffer.of(FRAME.record, 64 + 17, 0, 0)));
       assert.ok(!bytes.includes('a-secret-name'));

@@ -13,7 +13,7 @@ export async function eventually(what, holds) {
 }
 
 /** A namespace has no name, so it goes with its last process. Those go with this one, however it ends. */
-async function createHost(t, address) {
+export async function createHost(t, address) {
   const holder = await start('unshare', ['--net', 'sh', '-c', 'echo {}; exec cat']);
   const inside = (command) => [
     ...['--pdeathsig=KILL', 'nsenter', `--net=/proc/${holder.pid}/ns/net`, 'unshare', '--mount'],
@@ -30,6 +30,8 @@ async function createHost(t, address) {
     pid: holder.pid,
     address,
     ip,
+    /** What goes before a command to run it here. */
+    prefix: ['setpriv', ...inside([])],
     run: (...command) => run('setpriv', inside(command)),
     output: (...command) => output('setpriv', inside(command)),
     /** For a program that prints JSON lines. */
@@ -47,13 +49,22 @@ async function createHost(t, address) {
   };
 }
 
+/** Each end is a host, and its address on that wire. */
+export async function wireUp(wire, ...ends) {
+  const [[one], [other]] = ends;
+  await one.ip(`link add ${wire} type veth peer name ${wire} netns ${other.pid}`);
+  for (const [host, address = host.address] of ends) {
+    await host.ip(`address add ${address}/24 dev ${wire}`);
+    await host.ip(`link set ${wire} up`);
+  }
+}
+
+export const listening = (host, port) => async () =>
+  (await host.output('ss', '-Hltn', `sport = ${port}`)) !== '';
+
 export async function createHosts(t) {
   const near = await createHost(t, '192.0.2.2');
   const far = await createHost(t, '192.0.2.1');
-  await near.ip(`link add wire type veth peer name wire netns ${far.pid}`);
-  for (const host of [near, far]) {
-    await host.ip(`address add ${host.address}/24 dev wire`);
-    await host.ip('link set wire up');
-  }
+  await wireUp('wire', [near], [far]);
   return { near, far };
 }

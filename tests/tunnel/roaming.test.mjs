@@ -2,15 +2,14 @@
 import assert from 'node:assert/strict';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { which } from '../../scripts/lib/shell.mjs';
-import { CLI, makeIdentity, output, ROOT, temporaryFolder } from '../support/programs.mjs';
+import { CLI, makeIdentity, ROOT, temporaryFolder } from '../support/programs.mjs';
 import { makeClientKey } from './client-key.mjs';
 import { createHosts, eventually } from './hosts.mjs';
-import { postgresCommands } from './postgres.mjs';
+import { startPostgres, startSshd } from './servers.mjs';
 
 const HALF_BYTES = 6 << 20;
 const CUT_BYTES = 3 << 20;
@@ -18,38 +17,6 @@ const NEW_ADDRESS = '192.0.2.3';
 const MCTINY = [process.execPath, CLI];
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
-const listening = (host, port) => async () =>
-  (await host.output('ss', '-Hltn', `sport = ${port}`)) !== '';
-
-async function startSshd(far) {
-  const folder = temporaryFolder();
-  const [hostKey, userKey] = ['host', 'user'].map((name) => join(folder, name));
-  for (const path of [hostKey, userKey])
-    await output('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', path]);
-  // Its users and its folder in /run exist only in the mount namespace that each command gets.
-  const users = join(folder, 'passwd');
-  writeFileSync(users, `tester:*:0:0::${folder}:/bin/sh\nsshd:*:65534:65534::/:/bin/false\n`);
-  const prepare =
-    'mount --bind "$0" /etc/passwd && mount -t tmpfs -o mode=755 none /run && mkdir /run/sshd';
-  const settings = [
-    'ListenAddress=127.0.0.1:22',
-    `AuthorizedKeysFile=${userKey}.pub`,
-    ...['PidFile=none', 'StrictModes=no', 'PermitUserRC=no', 'LogLevel=ERROR'],
-  ];
-  const flags = ['-D', '-e', '-f', '/dev/null', '-h', hostKey];
-  const sshd = [which('sshd'), ...flags, ...settings.map((each) => `-o${each}`)];
-  far.spawn('sh', '-c', `${prepare} && exec "$@"`, users, ...sshd);
-  await eventually('sshd listens', listening(far, 22));
-  return userKey;
-}
-
-async function startPostgres(far) {
-  const { create, serve } = postgresCommands('-h', '127.0.0.1', '-k', '');
-  await far.output(...create);
-  far.spawn(...serve);
-  const ready = () => far.run('pg_isready', '-h', '127.0.0.1');
-  await eventually('PostgreSQL is ready', async () => (await ready()).status === 0);
-}
 
 test(
   'ssh and psql lose nothing to resets, or to a new address',

@@ -17,7 +17,9 @@ const mctiny = (...args) =>
 const { stateDir, publicKeyPath } = await makeIdentity('directory');
 
 async function listen(t, ...args) {
-  const program = await start(process.execPath, [CLI, ...args, '--listen', '0', '--json']);
+  const program = await start(process.execPath, [CLI, ...args, '--listen', '0', '--json'], {
+    stdio: ['pipe', 'pipe', 'ignore'],
+  });
   t.after(() => program.stop());
   assert.equal(program.host, '127.0.0.1');
   return program;

@@ -121,7 +121,7 @@ describe('on a port', { concurrency: 3 }, () => {
       assert.equal((await read(ends[far])).length, 0);
     });
 
-    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGKILL']) {
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGKILL']) {
       test(`${signal} for ${near} in mid-transfer is a reset at its own end`, async (t) => {
         const { programs, ends } = await portTunnel(t);
         ends[far].write('the first half');

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { parseArgs, type ParseArgsConfig } from 'node:util';
 import { messageOf } from '../shared/errors.js';
+import { ignore } from '../shared/waiting.js';
 
 export interface Command {
   /** What follows the command's name in its usage line. */
@@ -63,12 +64,13 @@ export const PACKAGE_ROOT = resolve(__dirname, '../../..');
 const PARENT_CHECK_MS = 250;
 
 /** Fires when the user ends a command that runs until then. */
-export function stopSignal(): AbortSignal {
+export function stopSignal(survivesHangUp = false): AbortSignal {
   const controller = new AbortController();
   const stop = (): void => {
     controller.abort();
   };
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, stop);
+  process.on('SIGINT', stop).on('SIGTERM', stop);
+  process.on('SIGHUP', survivesHangUp ? ignore : stop);
   // npm and npx pass a signal to their shell, which dies without passing it on.
   if (process.env.npm_lifecycle_event) {
     const parent = process.ppid;

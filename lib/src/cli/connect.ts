@@ -1,3 +1,4 @@
+import { isIPv6 } from 'node:net';
 import type { Progress } from '../client/types.js';
 import {
   connect,
@@ -10,7 +11,7 @@ import {
 import { toHex } from '../shared/bytes.js';
 import { type Command, numberOption, parse } from './command.js';
 
-const MAX_TIMEOUT_SECONDS = 86_400;
+export const MAX_TIMEOUT_SECONDS = 86_400;
 
 /** The server and the keys, as `connect` and `forward` both take them. */
 export const TARGET_OPTIONS = {
@@ -21,12 +22,19 @@ export const TARGET_OPTIONS = {
   timeout: { type: 'string', default: '30' },
 } as const;
 
+/** As ssh's `%h:4433` gives it. An address needs a port, so the last number can only be that. */
+function withBrackets(word: string): string {
+  const [, host = '', port] = /^(.*):(\d+)$/.exec(word) ?? [];
+  return isIPv6(host) ? `[${host}]:${port}` : word;
+}
+
 /** Takes URLs, HOST:PORT, and HOST PORT as `mctiny-client` does. */
-function toAddresses(words: string[]): string[] {
+export function toAddresses([...words]: string[]): string[] {
   const addresses: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     const port = /^\d+$/.test(words[0] ?? '') ? words.splice(0, 1) : [];
-    addresses.push(normalizeAddress([word, ...port].join(word.includes('://') ? ':' : ' ')));
+    const joined = [word, ...port].join(word.includes('://') ? ':' : ' ');
+    addresses.push(normalizeAddress(withBrackets(joined)));
   }
   return addresses;
 }

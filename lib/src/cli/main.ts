@@ -5,10 +5,12 @@ import { McTinyError, messageOf } from '../shared/errors.js';
 import { BAD_USAGE, type Command, FAILURE, PACKAGE_ROOT, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
 import { demo, tour } from './demo.js';
+import { expose } from './expose.js';
+import { forward } from './forward.js';
 import { clientKey, exportCommand, fingerprint, keygen, publicKey, rotate } from './keys.js';
+import { offer } from './offer.js';
 import { publishCommand } from './publish.js';
 import { relay, serveCommand } from './servers.js';
-import { expose, forward } from './tunnel.js';
 
 const COMMANDS = new Map<string, Command>(
   Object.entries({
@@ -22,6 +24,7 @@ const COMMANDS = new Map<string, Command>(
     connect: connectCommand,
     fingerprint,
     expose,
+    offer,
     forward,
     relay,
     demo,

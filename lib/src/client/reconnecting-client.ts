@@ -31,7 +31,7 @@ const PROGRESS_INTERVAL_MS = 16;
 /** A new exchange ends what a thief of the old keys could read. */
 const MAX_AGE_MS = 60 * 60_000;
 /** A ticket lasts for at least seven minutes. The rest is time to use it. */
-const FRESH_TICKET_MS = 6 * 60_000;
+export const FRESH_TICKET_MS = 6 * 60_000;
 
 const UNREACHABLE: readonly ErrorCode[] = ['ADDRESS_NOT_FOUND', 'RELAY_UNREACHABLE'];
 const DEAD_SESSION: readonly unknown[] = ['SESSION_EXPIRED', 'UNKNOWN_TICKET'];

@@ -14,6 +14,9 @@ type Callback = (error?: Error | null) => void;
 /** A chunk this large fills a record, so joining it to others would only copy it. */
 const LARGE_CHUNK_BYTES = 64 * 1024;
 
+/** An event for the tunnel: the stream has lost its carrier, and waits for another. */
+export const DETACHED = Symbol('detached');
+
 const familyOf = (address: string | undefined): string | undefined =>
   address && (isIPv6(address) ? 'IPv6' : 'IPv4');
 
@@ -56,6 +59,7 @@ export class EndpointSocket extends Duplex implements StreamSocket {
         this.#deliver();
       },
       draining: () => this.emit('draining'),
+      detached: () => this.emit(DETACHED),
       failed: (error, imposed) => {
         this.#fail(error, imposed);
       },
@@ -65,6 +69,10 @@ export class EndpointSocket extends Duplex implements StreamSocket {
     });
     // So that the peer's close is noticed even if nobody reads.
     this.read(0);
+  }
+
+  get service(): string | undefined {
+    return this.#endpoint.service === '' ? undefined : this.#endpoint.service;
   }
 
   get bytesWritten(): number {

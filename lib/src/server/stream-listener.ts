@@ -92,10 +92,10 @@ export class StreamListener {
     return (this.address = { host: wanted.host, port: (tcp.address() as AddressInfo).port });
   }
 
-  readonly #handle: Host['handle'] = async ({ endpoint, peer, client, service, ...answers }) => {
+  readonly #handle: Host['handle'] = async ({ endpoint, peer, client, ...answers }) => {
     const { mode, fingerprint, exportKey } = peer;
     const session = { mode, fingerprint, client, exportKey };
-    const socket = Object.assign(new EndpointSocket(endpoint, true), { session, service });
+    const socket = Object.assign(new EndpointSocket(endpoint, true), { session });
     // Any client can reset its stream, and that must not end the process.
     socket.on('error', () => undefined);
     socket.on('close', () => {

@@ -96,11 +96,7 @@ export type RequestHandler = (
  * rejects, the stream is reset. `session.exportKey` works until the socket closes.
  */
 export type StreamHandler = (
-  socket: StreamSocket & {
-    readonly session: SessionInfo;
-    /** The name that the client asked for, if any. */
-    readonly service: string | undefined;
-  },
+  socket: StreamSocket & { readonly session: SessionInfo },
   session: SessionInfo,
 ) => unknown;
 

@@ -17,7 +17,7 @@ export const DEFAULT_TIMEOUT_MS = 30_000;
 /** Timers treat anything longer as zero. */
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 /** Enough to recognise a name, and too little for a secret that stands in the place of one. */
-const SHOWN_LETTERS = 23;
+export const SHOWN_LETTERS = 23;
 
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, j) => j);
@@ -33,7 +33,7 @@ function editDistance(a: string, b: string): number {
 }
 
 /** The name that is a slip or two away, or that differs only by a word at one end. */
-function nearest(given: string, names: readonly string[]): string | undefined {
+export function nearest(given: string, names: readonly string[]): string | undefined {
   const plain = (name: string): string => name.toLowerCase().replace(/[_-]/g, '');
   const a = plain(given);
   const near = names.flatMap((name) => {

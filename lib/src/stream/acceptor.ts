@@ -26,7 +26,6 @@ export interface Arrival {
   /** The handler wipes it. */
   readonly peer: Peer;
   readonly client: Client;
-  readonly service: string | undefined;
   readonly accept: () => void;
   readonly refuse: (fault: Fault) => void;
 }
@@ -58,10 +57,9 @@ interface Admitted {
   readonly client: Client;
 }
 
+/** Until its endpoint has a `service`, an open stream is a *spare*, and has no handler. */
 interface Held extends Admitted {
   readonly endpoint: Endpoint;
-  /** Set when its handler is called: `''` if it names none. Until then an open stream is a *spare*. */
-  service?: string;
   /** What the audit trail last heard of it. */
   told?: 'admitted' | 'ended';
 }
@@ -128,8 +126,8 @@ export class StreamAcceptor implements Reception, Ticking {
   /** Takes no new streams, gives the open ones `drainMs` to finish, and then aborts them. Call it once. */
   async close(drainMs: number): Promise<void> {
     this.#state = 'draining';
-    for (const { endpoint, service } of this.#open) {
-      if (service === undefined) endpoint.abort('CLOSING');
+    for (const { endpoint } of this.#open) {
+      if (endpoint.service === undefined) endpoint.abort('CLOSING');
       else endpoint.announceDraining();
     }
     await this.#emptied(drainMs);
@@ -162,7 +160,8 @@ export class StreamAcceptor implements Reception, Ticking {
     this.#ticks++;
     this.#budget.tick();
     for (const held of this.#open) {
-      if (held.service !== undefined && this.host.objection(held.service, held.client))
+      const { service } = held.endpoint;
+      if (service !== undefined && this.host.objection(service, held.client))
         this.#end(held, 'SERVICE_FORBIDDEN');
     }
     for (const [entry, since] of this.#pending) {
@@ -185,9 +184,10 @@ export class StreamAcceptor implements Reception, Ticking {
   }
 
   /** Without a `reason`, that it is admitted. */
-  #audit(held: Held, reason?: Reason, service = held.service): void {
+  #audit(held: Held, reason?: Reason, service = held.endpoint.service): void {
     const { told, client, endpoint } = held;
-    if (told === 'ended') return;
+    // A spare has asked for nothing, and reached nothing.
+    if (told === 'ended' || (service === undefined && this.#open.has(held))) return;
     held.told = reason ? 'ended' : 'admitted';
     const type = reason ? (told ? 'cut-off' : 'refused') : 'admitted';
     this.host.audit(type, { remote: endpoint.remote, client, service }, reason);
@@ -339,7 +339,7 @@ export class StreamAcceptor implements Reception, Ticking {
       if (objection) this.#refuse(held, objection, service);
       return;
     }
-    held.service = service;
+    endpoint.service = service;
     const accept = (): void => {
       if (endpoint.peerService) endpoint.nameService(service);
       this.#audit(held);
@@ -348,8 +348,7 @@ export class StreamAcceptor implements Reception, Ticking {
       this.#refuse(held, fault, service);
     };
     // A copy, so that the application cannot change whom the rules are asked about.
-    const handed = { client: client && { ...client }, service: service || undefined };
-    await this.host.handle({ endpoint, peer, ...handed, accept, refuse });
+    await this.host.handle({ endpoint, peer, client: client && { ...client }, accept, refuse });
   }
 
   #forget(held: Held): void {

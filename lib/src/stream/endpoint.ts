@@ -75,6 +75,8 @@ export class Endpoint implements LinkListener, Ticking {
   local: Carrier['local'];
   /** Whether the stream keeps Node alive. */
   held = true;
+  /** The one that the client has named, where `''` is none. */
+  service: string | undefined;
   /** After `expectService`: the name in the peer's service record, or why none came. */
   peerService: Promise<string | McTinyError> | undefined;
   #settleService: ((outcome: string | McTinyError) => void) | undefined;
@@ -185,6 +187,7 @@ export class Endpoint implements LinkListener, Ticking {
 
   /** The first write on such a stream. A client asks for a service with it, and a server agrees. */
   nameService(name: string): void {
+    this.service = name;
     this.write(padService(this.core, name), ignore);
   }
 

@@ -39,6 +39,8 @@ export interface Stream {
  * unless `end` came first. A client's socket emits `'draining'` if the server begins to shut down.
  */
 export interface StreamSocket extends Duplex {
+  /** The name that the client asked for, if any. */
+  readonly service: string | undefined;
   /** Of the latest connection. Behind a relay, it is the relay's. */
   readonly remoteAddress: string | undefined;
   readonly remotePort: number | undefined;

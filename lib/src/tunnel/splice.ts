@@ -1,5 +1,5 @@
 // Joins TCP connections to streams, so that the program at a connection's other end sees every byte
-// or a reset, and never takes a failure for a clean end.
+// or a reset, and never takes a failure for a clean end. A Unix socket has no reset, and is only closed.
 import { readSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { Core } from '../engine/core.js';
@@ -27,6 +27,7 @@ function hiddenReset(tcp: Socket): Error | undefined {
 }
 
 function abortAfterData(stream: StreamSocket): void {
+  if (stream.destroyed) return;
   const abort = (): void => void stream.destroy();
   stream.setTimeout(LAST_BYTES_MS, abort);
   if (stream.writableEnded) stream.destroySoon();
@@ -35,16 +36,30 @@ function abortAfterData(stream: StreamSocket): void {
 
 /** A connection whose last byte is with the kernel needs no reset, and a reset would discard that byte. */
 function reset(tcp: Socket): void {
-  if (tcp.writableEnded && tcp.writableLength === 0) tcp.destroy();
+  const isUnixSocket = tcp.localPort === undefined;
+  if (isUnixSocket || (tcp.writableEnded && tcp.writableLength === 0)) tcp.destroy();
   else if (!tcp.destroyed) tcp.resetAndDestroy();
 }
 
+/** As `splice`, for two streams. */
+export function joinStreams(a: StreamSocket, b: StreamSocket): void {
+  for (const [from, to] of [
+    [a, b],
+    [b, a],
+  ] as const) {
+    const abort = abortAfterData.bind(undefined, to);
+    if (from.destroyed) abort();
+    else from.on('error', abort).pipe(to);
+  }
+}
+
 export class Splicer {
-  readonly #open = new Set<Socket>();
+  /** Each with its service. */
+  readonly #open = new Map<Socket, string>();
 
   constructor(
     private readonly core: Core,
-    private readonly log: (error: unknown) => void,
+    readonly log: (error: unknown, service: string) => void,
   ) {
     process.on('exit', () => {
       this.resetAll();
@@ -52,18 +67,21 @@ export class Splicer {
   }
 
   /** Each direction ends by itself, and a failure of either side aborts the other. */
-  splice(tcp: Socket, opening: StreamSocket | Promise<StreamSocket>): void {
-    this.#open.add(tcp);
+  splice(tcp: Socket, opening: StreamSocket | Promise<StreamSocket>, service: string): void {
+    this.#open.set(tcp, service);
     tcp.on('close', () => this.#open.delete(tcp)).on('error', () => undefined);
     this.#guardAgainstKill(tcp);
     const fail = (error: unknown): void => {
-      this.log(error);
+      this.log(error, service);
       reset(tcp);
     };
     const join = (stream: StreamSocket): void => {
       stream.on('error', fail);
+      if (stream.destroyed) reset(tcp);
       if (tcp.destroyed) stream.destroy();
-      tcp.on('error', abortAfterData.bind(undefined, stream));
+      tcp.on('close', (hadError) => {
+        if (hadError || !tcp.readableEnded || !tcp.writableFinished) abortAfterData(stream);
+      });
       const passOnEnd = (): void => {
         const error = hiddenReset(tcp);
         if (error) tcp.destroy(error);
@@ -77,8 +95,8 @@ export class Splicer {
     Promise.resolve(opening).then(join, fail);
   }
 
-  resetAll(): void {
-    this.#open.forEach(reset);
+  resetAll(except?: ReadonlySet<string>): void {
+    for (const [tcp, service] of this.#open) if (!except?.has(service)) reset(tcp);
   }
 
   /** The kernel would close a dead process's sockets cleanly. */
@@ -88,8 +106,7 @@ export class Splicer {
       if (fd !== undefined && this.core.engine.name === 'native')
         resetAtClose(this.core, fd, resets);
     };
-    if (tcp.connecting) tcp.once('connect', set.bind(undefined, true));
-    else set(true);
+    set(true);
     tcp.once('finish', set.bind(undefined, false));
   }
 }
