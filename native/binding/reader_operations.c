@@ -49,32 +49,33 @@ OPERATION(reader_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_READER, SHAPE_S
             mct_reader_is_silent(reader), reader->path.route);
 }
 
+_Static_assert((BATCH_DATAGRAMS + 1) * FILE_BLOCK_BYTES <=
+                   BATCH_DATAGRAMS * MCTINY_MAX_DATAGRAM_BYTES,
+               "a batch has room for one block more");
+
 /*
- * Takes datagrams, each with its route and time. Leaves in their place the bytes that they brought,
- * with a record for each stretch: its length, job and place, whether that ends the job, and how.
- * Gives the records' count, and whether any datagram was authentic. The caller wipes the bytes.
+ * Takes full datagrams that came together by one route. Leaves the bytes that they brought in the
+ * batch, with a record for each stretch: its length, job and place, whether that ends the job, and
+ * how. Gives the records' count, and whether any datagram was authentic. The caller wipes the
+ * bytes.
  */
-OPERATION(reader_receive, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_READER, SHAPE_SESSION)
+OPERATION(reader_receive, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_READER, SHAPE_SESSION, SHAPE_ANY)
 {
-    const uint8_t *datagram = BUFFER(0);
+    const struct file_reply *replies = BUFFER(4);
     uint8_t *out = BUFFER(0);
     struct records *records = BUFFER(1);
-    uint8_t bytes[FILE_BLOCK_BYTES];
     struct job_news stretch = {.is_done = true};
     size_t count = 0;
     bool heard = false;
-    for (size_t i = 0; i < batch_count(NUMBER(0)); i++) {
-        const double *record = records->of[i];
-        const struct span arrival = {datagram, record_length(record)};
+    for (size_t i = 0; i < batch_count(LENGTH(4) / sizeof *replies); i++) {
+        const struct span arrival = {&replies[i], sizeof *replies};
         struct job_news news;
-        const enum reply_use use = mct_reader_receive(&news, bytes, BUFFER(2), BUFFER(3), arrival,
-                                                      (uint32_t)record[1], (uint64_t)record[2]);
-        datagram += arrival.length;
+        const enum reply_use use = mct_reader_receive(&news, out, BUFFER(2), BUFFER(3), arrival,
+                                                      (uint32_t)NUMBER(0), NUMBER(1));
         heard |= use != REPLY_IGNORED;
         if (use != REPLY_HAS_NEWS) {
             continue;
         }
-        memcpy(out, bytes, news.length);
         out += news.length;
         if (!stretch.is_done && news.job == stretch.job && news.length > 0 &&
             news.at == stretch.at + stretch.length) {
@@ -87,7 +88,7 @@ OPERATION(reader_receive, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_READER, SHAPE_SESSIO
         SET_RECORD(records, count - 1, stretch.length, stretch.job, stretch.at, stretch.is_done,
                    stretch.status);
     }
-    WIPE(bytes);
+    mctiny_wipe(out, FILE_BLOCK_BYTES);
     mct_wipe_shallow_stack();
     RESULTS((double)count, heard);
 }

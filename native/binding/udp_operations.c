@@ -51,4 +51,11 @@ OPERATION(udp_receive, SHAPE_BATCH, SHAPE_RECORDS)
     RESULTS((double)count);
 }
 
+/* For a socket that joins datagrams. Gives the length of one message, or 0. */
+OPERATION(udp_receive_run, SHAPE_BYTES("run", MCT_RUN_BYTES))
+{
+    const int length = mct_receive((mct_socket)NUMBER(0), BUFFER(0), MCT_RUN_BYTES);
+    RESULTS(length > 0 ? length : 0);
+}
+
 #endif

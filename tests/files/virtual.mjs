@@ -52,7 +52,7 @@ export class VirtualDownload {
 
   receive(datagram, now) {
     const arrival = { datagram, route: 0, now: Math.ceil(now * 1000) };
-    return this.state.receive([arrival], ({ bytes, isDone }) => {
+    return this.state.receive(arrival, ({ bytes, isDone }) => {
       if (this.#asked === undefined) this.#asked = 0;
       else this.received += bytes.length;
       if (isDone) this.#jobs--;

@@ -35,12 +35,7 @@ export interface Platform extends FetchPlatform {
   alarm?: Alarm;
   /** Only Node can reach a server without a relay. */
   sockets?: {
-    openRoutes(
-      core: Core,
-      address: URL,
-      listener: RouteListener,
-      forFiles: boolean,
-    ): Promise<Route[]>;
+    openRoutes(core: Core, address: URL, listener: RouteListener, joins: boolean): Promise<Route[]>;
     dial: DialCarrier;
     Socket: StreamRoute['Socket'];
     Agent: new (open: () => Promise<StreamSocket>, checkUrl: CheckUrl) => Client['agent'];
@@ -53,7 +48,7 @@ export interface Network {
   streams: Omit<StreamRoute, 'core' | 'source'>;
 }
 
-/** On routes that are `forFiles` alone, every reply has the full size. */
+/** Routes that are `forFiles` may lend a run of replies as one datagram, unless they must impair each. */
 export function networkOf(
   platform: Platform,
   core: Core,
@@ -67,9 +62,10 @@ export function networkOf(
   const proxyFor = (url: URL): URL | undefined => platform.proxyFor?.(url, settings.proxy);
   const relay = { WebTransport, createWebSocket, proxyFor, certificateHashes, only };
 
+  const joins = forFiles && impairment.loss === 0 && impairment.delayMs === 0;
   const openRoutes: OpenRoutes = async (address, listener, signal) => {
     if (isRelay(address)) return RelayRoute.open(address, relay, listener, signal);
-    if (sockets) return sockets.openRoutes(core, address, listener, forFiles);
+    if (sockets) return sockets.openRoutes(core, address, listener, joins);
     throw invalidArgument(`A browser cannot reach ${nameOf(address)}. Give the URL of a relay.`);
   };
   return {

@@ -12,6 +12,7 @@ export type Sizes = Record<
   | 'text'
   | 'datagram'
   | 'batch'
+  | 'run'
   | 'records'
   | 'batchDatagrams'
   | 'workspace'

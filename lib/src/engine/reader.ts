@@ -75,16 +75,11 @@ export class ReaderState {
     return { queries, deadline, hasAskedAll: due === 0, silent: silent !== 0, route };
   }
 
-  /** Takes up to `sizes.batchDatagrams`, and says whether any was authentic. */
-  receive(arrivals: readonly Arrival[], onNews: (news: JobNews) => void): boolean {
+  /** `datagram` may be a run of up to `sizes.batchDatagrams`. Says whether any was authentic. */
+  receive({ datagram, route, now }: Arrival, onNews: (news: JobNews) => void): boolean {
     const batch = this.#batch;
-    batch.pack(
-      arrivals,
-      ({ datagram }) => datagram,
-      ({ route, now }) => [route, now],
-    );
-    const blocks = [this.#block, this.session.block];
-    const [count, heard] = batch.call('reader_receive', ...blocks, arrivals.length);
+    const buffers = [this.#block, this.session.block, datagram];
+    const [count, heard] = batch.call('reader_receive', ...buffers, route, now);
     let used = 0;
     batch.forEachRecord(count, ([length, job, at, isDone, status]) => {
       const bytes = batch.bytes.view().subarray(used, (used += length));

@@ -19,8 +19,13 @@ export class OffloadSocket {
   /** Until a device refuses it. */
   #offload = 1;
 
-  /** If it `joins`, the system may hand over a run of datagrams as one, and `receive` is of no use. */
-  constructor(core: Core, ip: string, port: number, joins: boolean) {
+  /** If it `joins`, the system may hand over a run of datagrams as one, for `receiveRun`. */
+  constructor(
+    private readonly core: Core,
+    ip: string,
+    port: number,
+    joins: boolean,
+  ) {
     [this.fd] = core.call('udp_connect', utf8(`${ip}\0`), port, Number(joins));
     this.#batch = DatagramBatch.of(core);
   }
@@ -31,6 +36,14 @@ export class OffloadSocket {
     const [errno, offload] = this.#batch.call('udp_send', this.fd, datagrams.length, this.#offload);
     this.#offload = offload;
     return errno;
+  }
+
+  /** One message, if any is waiting. A run is only lent, until the next call. */
+  receiveRun(): Uint8Array | undefined {
+    const room = this.core.reusedBuffer('run');
+    const [length] = this.core.call('udp_receive_run', room, this.fd);
+    if (length > this.core.sizes.datagram) return room.subarray(0, length);
+    return length > 0 ? room.slice(0, length) : undefined;
   }
 
   /** What is waiting, up to a batch. */

@@ -4,7 +4,7 @@ import type { Core } from '../engine/core.js';
 import type { Arrival, DueQueries } from '../engine/handshake.js';
 import { type JobNews, ReaderState } from '../engine/reader.js';
 import type { SessionState } from '../engine/session.js';
-import { allocate, type Bytes } from '../shared/bytes.js';
+import { allocate, type Bytes, concatenate } from '../shared/bytes.js';
 import type { Machine, RouteSet } from '../transport/route-set.js';
 import type { Holder, Piece } from './transfer.js';
 
@@ -34,7 +34,7 @@ export class Reader implements Machine, Holder {
   address: URL | undefined;
   readonly #state: ReaderState;
   readonly #jobs = new Map<number, { piece: Piece; bytes: Bytes }>();
-  readonly #arrivals: Arrival[] = [];
+  readonly #singles: Arrival[] = [];
   #employer: Employer | undefined;
   #hasAskedAll = true;
   #wasHeard = false;
@@ -86,14 +86,19 @@ export class Reader implements Machine, Holder {
     this.stop({ error });
   }
 
+  /** A call into the core costs more than a copy, so single datagrams are joined into runs too. */
   receive(datagram: Uint8Array, route: number, now: number): void {
-    this.#arrivals.push({ datagram, route, now });
-    if (this.#arrivals.length === this.session.core.sizes.batchDatagrams) this.#receiveArrivals();
+    const { datagram: size, batchDatagrams } = this.session.core.sizes;
+    if (datagram.length > size) this.#receiveRun({ datagram, route, now });
+    if (datagram.length !== size) return;
+    if (route !== this.#singles[0]?.route || this.#singles.length === batchDatagrams)
+      this.#receiveSingles();
+    this.#singles.push({ datagram, route, now });
   }
 
   /** It takes a chunk only when the window has room for one, so each replica gets its own share. */
   next(now: number): DueQueries {
-    this.#receiveArrivals();
+    this.#receiveSingles();
     if (this.session.isOpen) this.#takePiece();
     if (!this.session.isOpen || this.#jobs.size === 0) {
       this.stop();
@@ -124,9 +129,14 @@ export class Reader implements Machine, Holder {
     return true;
   }
 
-  #receiveArrivals(): void {
-    const arrivals = this.#arrivals.splice(0);
-    if (arrivals.length === 0 || !this.session.isOpen) return;
+  #receiveSingles(): void {
+    const last = this.#singles.at(-1);
+    const datagrams = this.#singles.splice(0).map(({ datagram }) => datagram);
+    if (last) this.#receiveRun({ ...last, datagram: concatenate(datagrams) });
+  }
+
+  #receiveRun(run: Arrival): void {
+    if (!this.session.isOpen) return;
     // These wait until the core's batch is free again.
     const endings: (() => void)[] = [];
     const take = ({ job, at, bytes, isDone, status }: JobNews): void => {
@@ -142,7 +152,7 @@ export class Reader implements Machine, Holder {
         else employer.deliver(held.piece, held.bytes);
       });
     };
-    if (this.#state.receive(arrivals, take)) {
+    if (this.#state.receive(run, take)) {
       this.#wasHeard = true;
       this.session.silence.heard();
     }

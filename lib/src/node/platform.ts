@@ -133,8 +133,8 @@ export const nodePlatform: Platform = {
     keyTurns[core.engine.name].run(() => generateOneTimeKey(core), signal, isAwaited),
 
   sockets: {
-    openRoutes: (core, address, listener, forFiles) =>
-      openUdpRoutes(address, listener, fastestSocket(core, forFiles)),
+    openRoutes: (core, address, listener, joins) =>
+      openUdpRoutes(address, listener, fastestSocket(core, joins)),
     dial: dialTcp,
     Socket: EndpointSocket,
     Agent: StreamAgent,

@@ -46,28 +46,23 @@ function socketFor(ip: string, listener: UdpListener): Socket {
     });
 }
 
-/** Delivers together what arrives in one turn of the event loop. */
-function gatherer(listener: UdpListener): (datagram: Uint8Array) => void {
-  const arrived: Uint8Array[] = [];
-  const deliver = (): void => {
-    listener.receive(arrived.splice(0));
-  };
-  return (datagram) => {
-    if (arrived.push(datagram) === 1) setImmediate(deliver);
-  };
-}
-
 /** On `dgram` alone, at one system call for each datagram. */
 const openPlainSocket: OpenUdpSocket = (ip, port, listener) => {
   const socket = socketFor(ip, listener);
   let unsent: Uint8Array[] | undefined = [];
+  const arrived: Uint8Array[] = [];
   const send = (datagrams: Uint8Array[]): void => {
     for (const datagram of datagrams) {
       if (unsent) unsent.push(datagram);
       else socket.send(datagram);
     }
   };
-  socket.on('message', gatherer(listener));
+  const deliver = (): void => {
+    listener.receive(arrived.splice(0));
+  };
+  socket.on('message', (datagram) => {
+    if (arrived.push(datagram) === 1) setImmediate(deliver);
+  });
   const connected = (): void => {
     enlargeReceiveBuffer(socket, RECEIVE_BUFFER_BYTES);
     const waiting = unsent ?? [];
@@ -78,6 +73,9 @@ const openPlainSocket: OpenUdpSocket = (ip, port, listener) => {
   return { send, close: () => void socket.off('connect', connected).close() };
 };
 
+/** Then the next reads go out, so that the server works while the rest is decrypted. */
+const BYTES_PER_TURN = 200_000;
+
 /** Only Linux has the system calls, and only Node itself lets `dgram` adopt a descriptor. */
 const OFFLOAD_EXISTS =
   process.platform === 'linux' && !('bun' in process.versions) && !('deno' in process.versions);
@@ -86,7 +84,7 @@ const OFFLOAD_EXISTS =
  * Where it can, the addon sends a burst, or receives one, in a single system call. Node reads the
  * same descriptor, which is how its event loop waits for the first datagram of each burst.
  *
- * Where every datagram `isFull`, Node can take a whole run as one message, which is easy to cut.
+ * Where every datagram `isFull`, a run of them is easy to cut, so it is delivered as one message.
  */
 export function fastestSocket(core: Core, isFull: boolean): OpenUdpSocket {
   if (!OFFLOAD_EXISTS || core.engine.name !== 'native') return openPlainSocket;
@@ -103,12 +101,13 @@ export function fastestSocket(core: Core, isFull: boolean): OpenUdpSocket {
       socket.close();
       return openPlainSocket(ip, port, listener);
     }
-    const gather = gatherer(listener);
-    const size = core.sizes.datagram;
-    socket.on('message', (message) => {
-      if (!isFull) listener.receive([message, ...offload.receive()]);
-      else
-        for (let at = 0; at < message.length; at += size) gather(message.subarray(at, at + size));
+    socket.on('message', (first) => {
+      listener.receive([first, ...(isFull ? [] : offload.receive())]);
+      let taken = first.length;
+      for (let run; isFull && taken < BYTES_PER_TURN && (run = offload.receiveRun());) {
+        taken += run.length;
+        listener.receive([run]);
+      }
     });
     return {
       send(datagrams) {

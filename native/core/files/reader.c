@@ -15,7 +15,7 @@ enum {
     MIN_RTT_PERIOD = 10 * SECOND,
     MIN_RTT_TOLERANCE = 4 * MILLISECOND,
     /* Both ends work in batches, so even a path without delay must hold this much. */
-    HOST_DELAY = 300,
+    HOST_DELAY = 800,
 };
 
 /* Added to a chunk's rank, so that no look-up waits behind it. */
@@ -334,6 +334,18 @@ static struct read *find_read(struct reader *reader, const struct file_reply *re
     return NULL;
 }
 
+static bool open_reply(uint8_t bytes[FILE_BLOCK_BYTES], const struct file_reply *reply,
+                       struct read *read)
+{
+    if (!read->has_subkey ||
+        memcmp(read->subkey_nonce, reply->nonce, sizeof read->subkey_nonce) != 0) {
+        memcpy(read->subkey_nonce, reply->nonce, sizeof read->subkey_nonce);
+        mct_prepare_box_key(&read->subkey, reply->nonce, read->key);
+        read->has_subkey = true;
+    }
+    return mct_open_prepared(bytes, reply->box, FILE_BLOCK_BYTES, reply->nonce, &read->subkey);
+}
+
 /* A download may outlast its path. Only with its own queue gone can it see the least round trip. */
 static void follow_min_rtt(struct reader *reader, const struct read *read, uint64_t rtt,
                            uint64_t now)
@@ -457,7 +469,7 @@ enum reply_use mct_reader_receive(struct job_news *news, uint8_t bytes[FILE_BLOC
     const bool is_notice = step.index == NOTICE_INDEX;
     struct read *read = find_read(reader, reply);
     if (read == NULL || !(is_notice || read->awaited >> step.index & 1) ||
-        !mct_open(bytes, reply->box, FILE_BLOCK_BYTES, reply->nonce, read->key)) {
+        !open_reply(bytes, reply, read)) {
         return REPLY_IGNORED;
     }
     note_reply(reader, read, is_notice ? 0 : step.index, route, now);

@@ -36,6 +36,9 @@ struct job {
 struct read {
     uint8_t handle[REQUEST_HANDLE_BYTES];
     uint8_t key[KEY_BYTES];
+    uint8_t subkey_nonce[16]; /* the blocks' nonces begin alike, so they share a subkey */
+    struct box_key subkey;
+    bool has_subkey;
     uint64_t generation; /* of the request key */
     uint64_t order;
     struct departure departure;
