@@ -59,7 +59,7 @@ test('a restart midway counts once, and ends only the conventional transfer', as
 test('an exchange survives a rotation midway, and the ring shows it', async () => {
   const latest = () => String(latestKey(join(app.data, 'server')).at(-1) & 7);
   const old = latest();
-  const text = await app.exchange({ delayMs: 600, midway: () => app.menu('rotate') });
+  const text = await app.exchange({ delayMs: 1200, midway: () => app.menu('rotate') });
   assert.match(text, /^Both sides hold the same key, despite (a key rotation at|2 key rotations)/);
   await app.shows('.marks li', 'rotation');
   assert.notEqual(latest(), old);
@@ -70,9 +70,11 @@ test('an exchange survives a rotation midway, and the ring shows it', async () =
 test('a rotation that fails is reported, and not claimed', async () => {
   const schedule = join(app.data, 'server/secret/schedule');
   const whole = readFileSync(schedule);
+  // Each minute the server takes a step of its own.
+  await until('a quiet time', () => new Date().getSeconds() >= 5 && new Date().getSeconds() < 40);
   writeFileSync(schedule, 'damaged');
   const before = await app.text('[data-key=newest]');
-  const text = await app.exchange({ delayMs: 300, midway: () => app.menu('rotate') });
+  const text = await app.exchange({ delayMs: 1200, midway: () => app.menu('rotate') });
   await app.shows('#notices', 'keys were not rotated');
   // The server's own clock may have moved its ring, in memory.
   assert.equal(text.includes('rotation'), (await app.text('[data-key=newest]')) !== before, text);
