@@ -57,7 +57,6 @@ function reasonToShare(takesExchanges: boolean, sharesPort: boolean): string | u
   return sharesPort ? 'it is a cluster worker, so others get some of its packets' : undefined;
 }
 
-/** Answers exchanges and requests on a thread of its own, and rotates the cookie keys. */
 export async function serve(given: ServeOptions | IdentityServeOptions): Promise<Server> {
   const settings = readServeOptions(given);
   if (settings.services && !settings.onStream)
