@@ -25,6 +25,7 @@ const MODEL = [
   'server',
   'client',
   'requests',
+  'files',
   'streams',
   'tickets',
   'handover',

@@ -53,6 +53,7 @@ const SPELLINGS = {
   asked: ['request'],
   prefix: ['bytes'],
   opening: ['frame'],
+  address: ['bytes'],
 };
 
 /** The structs that the core hashes whole, by the name of the variable or field. */
@@ -63,7 +64,7 @@ const STRUCTS = {
   mlkem_one_time: 'mlkem_secret',
 };
 
-const core = ['handshake', 'keys', 'session', '.']
+const core = ['files', 'handshake', 'keys', 'session', '.']
   .map((folder) => join(ROOT, 'native/core', folder))
   .flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)))
   .filter((path) => /\.[ch]$/.test(path))
