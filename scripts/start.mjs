@@ -1,4 +1,4 @@
-// npm start: builds what it needs, then runs one real exchange against the C server.
+// npm start: builds what it needs, then runs real exchanges and a download against the C server.
 import { join } from 'node:path';
 import { build } from './build.mjs';
 import { ROOT, run } from './lib/shell.mjs';

@@ -37,6 +37,7 @@ const LIBRARY_AREAS = [
   'client',
   'engine',
   'fetch',
+  'files/get.test.mjs',
   'files/publish.test.mjs',
   'files/publish-mishaps.test.mjs',
   'files/download.test.mjs',

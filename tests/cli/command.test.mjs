@@ -83,7 +83,8 @@ test('bad usage ends with 100 and a failure with 111, each with its cause', asyn
     assert.match(await mctiny(name, '--help'), /usage/i);
 });
 
-test('npm start shows both exchanges reaching equal keys', async () => {
+test('npm start shows both exchanges reaching equal keys, and ends with a download', async () => {
   const shown = await output(process.execPath, [join(ROOT, 'scripts/start.mjs')]);
-  assert.match(shown, /971\/971[^]*the same key[^]*975\/975[^]*the same key[^]*Stopped the server/);
+  assert.match(shown, /971\/971[^]*the same key[^]*975\/975[^]*the same key/);
+  assert.match(shown, /Fetched \/hello\.txt.*remembers nothing\.\s+Stopped the server/);
 });

@@ -1,6 +1,7 @@
 // The tests' only door to the library's private modules. The linter keeps the others shut.
 export { serveDemoPage } from '../../dist/node/cli/demo-page.js';
 export { generateOneTimeKey, OneTimeKeyPool } from '../../dist/node/client/one-time-keys.js';
+export { ownName } from '../../dist/node/cli/destination.js';
 export { LoadedKey } from '../../dist/node/client/server-key.js';
 export { Core, MODES } from '../../dist/node/engine/core.js';
 export { Handshake } from '../../dist/node/engine/handshake.js';

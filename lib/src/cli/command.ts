@@ -58,6 +58,10 @@ export function numberOption(name: string, text: string, min: number, max: numbe
   );
 }
 
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
 /** This file is dist/node/cli/command.js. Unlike the library, the command is never bundled. */
 export const PACKAGE_ROOT = resolve(__dirname, '../../..');
 

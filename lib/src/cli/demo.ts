@@ -1,16 +1,16 @@
 // `demo` and `tour`: an exchange with a throwaway server, in a page or in the terminal.
 import { timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { connect, loadServerKey, type Mode, type ServerKey } from '../index.js';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { connect, createClient, loadServerKey, type Mode, type ServerKey } from '../index.js';
 import {
   type ProgramName,
   type RunningProgram,
   startProgram,
   throwawayState,
 } from '../node/programs.js';
-import { createIdentity, openTicket } from '../server/index.js';
+import { createIdentity, openTicket, publish } from '../server/index.js';
 import { toHex } from '../shared/bytes.js';
 import { type Command, numberOption, parse, stopSignal, UsageError } from './command.js';
 import { describeStats, progressBar } from './connect.js';
@@ -116,9 +116,33 @@ async function showExchange(
   }
 }
 
+const GREETING = { name: 'hello.txt', text: 'Hello from a server that remembers nothing.' };
+
+/** Resolves to a store beside the state directory. */
+async function publishGreeting(stateDir: string): Promise<string> {
+  const [source, store] = [join(dirname(stateDir), 'site'), join(dirname(stateDir), 'store')];
+  mkdirSync(source);
+  writeFileSync(join(source, GREETING.name), GREETING.text);
+  await publish(source, store);
+  return store;
+}
+
+async function showDownload(address: string, serverKey: ServerKey): Promise<void> {
+  console.log('\nThe published file, from the same server');
+  const client = createClient(address, { serverKey });
+  try {
+    const response = await client.download(`/${GREETING.name}`);
+    const text = await response.text();
+    if (text !== GREETING.text) throw new Error('The file that arrived is not the published one.');
+    console.log(`Fetched /${GREETING.name}, and checked its SHA-256: ${text}`);
+  } finally {
+    client.close();
+  }
+}
+
 export const tour: Command = {
   synopsis: '',
-  summary: 'Show both exchanges in the terminal, against a throwaway server',
+  summary: 'Show both exchanges and a download, against a throwaway server',
   options: [],
   async run(args) {
     parse(args, {}, 0);
@@ -129,7 +153,9 @@ export const tour: Command = {
       cookieKeys: 'directory',
     });
     console.log(`Created an identity with the fingerprint ${fingerprint}`);
-    const serverArgs = [stateDir, '127.0.0.1', '0', '--json'];
+    const store = await publishGreeting(stateDir);
+    console.log(`Published /${GREETING.name}`);
+    const serverArgs = [stateDir, '127.0.0.1', '0', '--json', '--files', store];
     const server = await startProgram<{ port: number }>('mctiny-server', serverArgs);
     try {
       const address = `udp://127.0.0.1:${server.ready.port}`;
@@ -137,6 +163,7 @@ export const tour: Command = {
       const serverKey = await loadServerKey(publicKeyPath, { fingerprint });
       await showExchange(address, serverKey, stateDir, 'mceliece');
       await showExchange(address, serverKey, stateDir, 'hybrid');
+      await showDownload(address, serverKey);
     } finally {
       await server.stop();
     }

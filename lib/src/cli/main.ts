@@ -2,11 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { McTinyError, messageOf } from '../shared/errors.js';
+import { printable } from '../shared/printable.js';
 import { BAD_USAGE, type Command, FAILURE, PACKAGE_ROOT, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
 import { demo, tour } from './demo.js';
 import { expose } from './expose.js';
 import { forward } from './forward.js';
+import { get } from './get.js';
 import { clientKey, exportCommand, fingerprint, keygen, publicKey, rotate } from './keys.js';
 import { offer } from './offer.js';
 import { publishCommand } from './publish.js';
@@ -22,6 +24,7 @@ const COMMANDS = new Map<string, Command>(
     publish: publishCommand,
     serve: serveCommand,
     connect: connectCommand,
+    get,
     fingerprint,
     expose,
     offer,
@@ -69,8 +72,9 @@ async function main([name = '', ...args]: string[]): Promise<number> {
   try {
     return await command.run(args);
   } catch (error) {
+    const message = messageOf(error).replace(/[^\n]+/g, printable);
     // A progress bar may be on the line.
-    console.error(`${process.stderr.isTTY ? '\r\x1b[K' : ''}mctiny ${name}: ${messageOf(error)}`);
+    console.error(`${process.stderr.isTTY ? '\r\x1b[K' : ''}mctiny ${name}: ${message}`);
     if (error instanceof UsageError) console.error(usage);
     const misused =
       error instanceof UsageError ||

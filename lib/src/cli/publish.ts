@@ -1,13 +1,10 @@
 import { publish } from '../server/index.js';
 import { printable } from '../shared/printable.js';
-import { type Command, numberOption, parse } from './command.js';
+import { type Command, counted, numberOption, parse } from './command.js';
 
 const MAX_GRACE_SECONDS = 10 * 365 * 86_400;
 
 const OPTIONS = { grace: { type: 'string' }, json: { type: 'boolean' } } as const;
-
-export const counted = (count: number, noun: string): string =>
-  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 
 export const publishCommand: Command = {
   synopsis: 'SOURCE STORE',

@@ -1,18 +1,19 @@
 // A publisher's turn at a store. Every change is a rename out of, or into, the publisher's own
 // folder, and a publisher removes all other such folders before it looks at the store. So only one
 // can change anything, even if another was wrongly taken for dead. Signs of life only decide who waits.
-import { randomBytes, randomInt } from 'node:crypto';
+import { randomInt } from 'node:crypto';
 import { chmodSync, closeSync, existsSync, fchmodSync, futimesSync, mkdirSync } from 'node:fs';
 import { openSync, readdirSync, readFileSync, renameSync, rmSync, utimesSync } from 'node:fs';
 import { writeFileSync } from 'node:fs';
-import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
+import { isRunning, processTag } from '../../node/process-tag.js';
 import { abortError } from '../../shared/errors.js';
 import { sleep } from '../../shared/waiting.js';
 import { codeOf, statusOf } from './disk.js';
 import { sha256 } from './format.js';
 
 export const PRIVATE_FOLDER = '.mctiny-publish';
+const TURN = 'turn-';
 
 /** Whatever the umask, since the server may run as another user. */
 const FILE_MODE = 0o644;
@@ -23,9 +24,6 @@ const MOST_BACKOFF_MS = 200;
 /** The coarsest file system keeps times in steps of this. */
 export const TIME_STEP_SECONDS = 2;
 
-const uniqueName = (): string => randomBytes(8).toString('hex');
-const thisHost = (): string => sha256(hostname()).slice(0, 16);
-
 export function makeFolders(path: string): void {
   if (existsSync(path)) return;
   makeFolders(dirname(path));
@@ -33,14 +31,8 @@ export function makeFolders(path: string): void {
 }
 
 function seemsAlive(parent: string, name: string): boolean {
-  const [, host, pid] = name.split('-');
   const beatMs = Number(statusOf(join(parent, name))?.mtimeMs ?? 0);
-  if (Math.abs(Date.now() - beatMs) > SILENCE_MS) return false;
-  try {
-    return host !== thisHost() || process.kill(Number(pid), 0);
-  } catch (error) {
-    return codeOf(error) === 'EPERM';
-  }
+  return Math.abs(Date.now() - beatMs) < SILENCE_MS && isRunning(name.slice(TURN.length)) !== false;
 }
 
 export class Workspace {
@@ -52,10 +44,10 @@ export class Workspace {
   /** Waits for any publisher that is at work. */
   static async take(store: string, signal: AbortSignal | undefined): Promise<Workspace> {
     const parent = join(store, PRIVATE_FOLDER);
-    const own = `turn-${thisHost()}-${process.pid}-${uniqueName()}`;
+    const own = TURN + processTag();
     const workspace = new Workspace(join(parent, own));
     const others = (): string[] =>
-      readdirSync(parent).filter((name) => name.startsWith('turn-') && name !== own);
+      readdirSync(parent).filter((name) => name.startsWith(TURN) && name !== own);
     const anyAlive = (names: string[]): boolean => names.some((name) => seemsAlive(parent, name));
     makeFolders(parent);
     for (; !signal?.aborted; await sleep(randomInt(MOST_BACKOFF_MS), signal)) {
