@@ -10,6 +10,9 @@ if(EMSCRIPTEN)
 else()
   find_package(Threads REQUIRED)
   target_sources(mctiny PRIVATE crypto/ciphers.c crypto/primitives.c)
+  # It names one of libsodium's implementations, whose header is not among the public ones.
+  set_source_files_properties(crypto/ciphers.c PROPERTIES INCLUDE_DIRECTORIES
+    "${sodium_source}/crypto_onetimeauth;${sodium_source}/include/sodium")
   target_link_libraries(mctiny PRIVATE sodium PUBLIC Threads::Threads)
 endif()
 

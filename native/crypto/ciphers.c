@@ -1,10 +1,11 @@
 #include "crypto/ciphers.h"
 
+#include <poly1305/donna/poly1305_donna.h>
 #include <sodium.h>
 #include <string.h>
 
-/* Below this, the powers of r cost the kernel more than its lanes save. */
-enum { MIN_VECTOR_POLY1305_BYTES = 128 };
+/* Below this, the powers of r cost more than lanes save. */
+enum { MIN_VECTOR_POLY1305_BYTES = 176 };
 
 void mct_hsalsa20(uint8_t subkey[KEY_BYTES], const uint8_t nonce[SUBKEY_NONCE_BYTES],
                   const uint8_t key[KEY_BYTES])
@@ -57,8 +58,14 @@ void mct_chacha20_xor(uint8_t *out, const uint8_t *in, size_t length,
 void mct_poly1305(uint8_t authenticator[AUTHENTICATOR_BYTES], const struct span *parts,
                   size_t count, const uint8_t key[KEY_BYTES])
 {
+    if (count == 1 && parts->length < MIN_VECTOR_POLY1305_BYTES) {
+        /* libsodium's scalar code, where its public functions would choose SSE2. */
+        crypto_onetimeauth_poly1305_donna_implementation.onetimeauth(authenticator, parts->bytes,
+                                                                     parts->length, key);
+        return;
+    }
 #if defined(__x86_64__)
-    if (mct_total_length(parts, count) >= MIN_VECTOR_POLY1305_BYTES && sodium_runtime_has_avx2()) {
+    if (sodium_runtime_has_avx2()) {
         mct_poly1305_on_vectors(authenticator, parts, count, key);
         return;
     }

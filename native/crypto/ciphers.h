@@ -39,13 +39,4 @@ void mct_poly1305(uint8_t authenticator[AUTHENTICATOR_BYTES], const struct span 
 void mct_poly1305_on_vectors(uint8_t authenticator[AUTHENTICATOR_BYTES], const struct span *parts,
                              size_t count, const uint8_t key[KEY_BYTES]);
 
-static inline size_t mct_total_length(const struct span *parts, size_t count)
-{
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++) {
-        length += parts[i].length;
-    }
-    return length;
-}
-
 #endif

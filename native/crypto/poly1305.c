@@ -236,7 +236,10 @@ void mct_poly1305_on_vectors(uint8_t authenticator[AUTHENTICATOR_BYTES], const s
     memcpy(r, key, sizeof r);
     compute_powers(&powers, r);
 
-    size_t left = mct_total_length(parts, count);
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        left += parts[i].length;
+    }
     size_t empty_blocks = (0 - (left + BLOCK_BYTES - 1) / BLOCK_BYTES) % LANES;
     struct reader reader = {.next = parts};
     struct number h = {0};
