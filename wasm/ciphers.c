@@ -11,6 +11,7 @@ enum { LANES = 8, WORDS = 16, DOUBLE_ROUNDS = 10, RUN_BYTES = LANES * CIPHER_BLO
 
 /* Two of WASM's vectors. With one, each instruction would wait for the one before. */
 typedef uint32_t lanes __attribute__((vector_size(4 * LANES)));
+typedef uint16_t halves __attribute__((vector_size(4 * LANES)));
 typedef uint32_t four_words __attribute__((vector_size(16)));
 
 /* Short arrays of vectors stay in registers only if the loops over them are unrolled. */
@@ -18,6 +19,11 @@ typedef uint32_t four_words __attribute__((vector_size(16)));
 #define INLINE static inline __attribute__((always_inline))
 
 #define ROTATE(value, bits) ((value) << (bits) | (value) >> (32 - (bits)))
+
+/* One shuffle, in place of two shifts and their sum. */
+#define SWAP_HALVES(value)                                                                         \
+    ((lanes)__builtin_shufflevector((halves)(value), (halves)(value), 1, 0, 3, 2, 5, 4, 7, 6, 9,   \
+                                    8, 11, 10, 13, 12, 15, 14))
 
 INLINE void salsa_quarter_round(lanes x[WORDS], int a, int b, int c, int d)
 {
@@ -42,7 +48,7 @@ INLINE void salsa_double_round(lanes x[WORDS])
 INLINE void chacha_quarter_round(lanes x[WORDS], int a, int b, int c, int d)
 {
     x[a] += x[b];
-    x[d] = ROTATE(x[d] ^ x[a], 16);
+    x[d] = SWAP_HALVES(x[d] ^ x[a]);
     x[c] += x[d];
     x[b] = ROTATE(x[b] ^ x[c], 12);
     x[a] += x[b];
