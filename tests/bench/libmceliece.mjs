@@ -23,11 +23,11 @@ function unpack() {
   mkdirSync(CACHE, { recursive: true });
   const cwd = mkdtempSync(`${FOLDER}.`);
   process.on('exit', () => rmSync(cwd, { recursive: true, force: true }));
-  mkdirSync(join(cwd, 'partial'));
+  mkdirSync(join(cwd, 'lists/partial'), { recursive: true });
   const list = join(cwd, 'sources.list');
   writeFileSync(list, `deb [signed-by=${KEYRING}] ${debianMirror()} trixie main\n`);
   const apt = [
-    `Dir::State::lists=${cwd}`,
+    `Dir::State::lists=${cwd}/lists`,
     `Dir::Cache=${cwd}`,
     `Dir::Etc::SourceList=${list}`,
     'Dir::Etc::SourceParts=/dev/null',

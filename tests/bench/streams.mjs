@@ -75,13 +75,19 @@ async function measureBulk(peer, { cert }) {
   assert.equal(probe.getEphemeralKeyInfo().name, 'X25519MLKEM768');
   assert.match(probe.getCipher().name, /^TLS_AES_\d+_GCM/);
   probe.destroy();
-  const [stream, tls] = await alternate(
+  const chaCha = { ciphers: 'TLS_CHACHA20_POLY1305_SHA256' };
+  const [stream, tls, tlsChaCha] = await alternate(
     { rounds: ROUNDS, warmUp: WARM_UP_ROUNDS },
     async () => download(peer, await peer.client.openSocket(), CHUNKS.native),
     async () => download(peer, await openTls(peer.tlsPort, cert), CHUNKS.native),
+    async () => download(peer, await openTls(peer.tlsPort, cert, chaCha), CHUNKS.native),
   );
-  const rowOf = (name) => row(column(stream, name), column(tls, name), 'MB/s');
-  return { rate: rowOf('perSecond'), perCore: rowOf('perCpuSecond') };
+  const rowOf = (theirs, name) => row(column(stream, name), column(theirs, name), 'MB/s');
+  return {
+    rate: rowOf(tls, 'perSecond'),
+    perCore: rowOf(tls, 'perCpuSecond'),
+    sameCipher: rowOf(tlsChaCha, 'perSecond'),
+  };
 }
 
 /** From asking for a connection to the first byte of the answer. The client has its session. */
