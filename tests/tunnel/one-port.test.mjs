@@ -10,6 +10,8 @@ import { createHost, createHosts, wireUp } from './hosts.mjs';
 import { startNginx, startPostgres, startSshd } from './servers.mjs';
 
 const FAR_IPV6 = '2001:db8::1';
+/** Each exchange sends one. */
+const ONE_TIME_KEY_BYTES = 1_047_319;
 const FAR_FROM_HOME = '198.51.100.1';
 
 const GET = `require('node:http').get(process.argv[1], (answer) => answer.pipe(process.stdout))`;
@@ -179,11 +181,21 @@ test('one port', { timeout: 500_000 }, async (t) => {
   await t.test('twenty logins to an IPv6 address cost one exchange', async () => {
     const bytesIn = async () =>
       Number(/Ip6InOctets\s+(\d+)/.exec(await far.output('cat', '/proc/net/snmp6'))[1]);
-    const before = await bytesIn();
+    async function bytesFor(logins) {
+      const before = await bytesIn();
+      for (let i = 0; i < logins; i++)
+        assert.equal(await near.output(...ssh('alice', FAR_IPV6), '-n', 'echo in'), 'in\n');
+      return (await bytesIn()) - before;
+    }
     // The hub has restarted, so the session of the earlier logins is of no use.
-    for (let i = 0; i < 20; i++)
-      assert.equal(await near.output(...ssh('alice', FAR_IPV6), '-n', 'echo in'), 'in\n');
-    assert.equal(Math.floor(((await bytesIn()) - before) / 1.15e6), 1);
+    assert.ok((await bytesFor(1)) > ONE_TIME_KEY_BYTES);
+    assert.ok((await bytesFor(19)) < ONE_TIME_KEY_BYTES);
+
+    const overIpv6 = (text) =>
+      text.replace('example.org', `[${FAR_IPV6}]`).replace(/\d{4,}$/gm, '0');
+    const forward = await configured(near, 'forward', overIpv6, 'ipv6');
+    const { port } = await forward.prints({ service: 'web' });
+    assert.equal((await get(port)).stdout, 'hello, 2001:db8::2', 'the PROXY header has it too');
   });
 
   await t.test("behind nginx's HTTPS, expose needs no relay and no port of its own", async () => {

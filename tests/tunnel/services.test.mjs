@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { on, once } from 'node:events';
+import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { chmodSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
@@ -11,7 +12,7 @@ import { createClient, loadClientKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 import { FRAME, framer, identity, serverKey, tap, until, url } from '../stream/support.mjs';
 import { closedPort } from '../support/ports.mjs';
-import { CLI, run, temporaryFolder } from '../support/programs.mjs';
+import { CLI, output, run, temporaryFolder } from '../support/programs.mjs';
 import { makeFolder, startDaemon } from './daemons.mjs';
 
 const { stateDir } = identity;
@@ -270,6 +271,20 @@ describe('on their own ports', { concurrency: 3 }, () => {
     await pinged(dial(nas));
     await pinged(socket);
     assert.deepEqual(await Promise.all([forward, offer, hub].map(({ stop }) => stop())), [0, 0, 0]);
+  });
+
+  test('expose serves, and stops, while nobody reads its log', async (t) => {
+    await output('mkfifo', [path('log')]);
+    const held = openSync(path('log'), constants.O_RDWR | constants.O_NONBLOCK);
+    t.after(() => closeSync(held));
+    assert.throws(() => {
+      for (;;) writeSync(held, Buffer.alloc(4096));
+    }, /EAGAIN/);
+    const prefix = ['sh', '-c', 'exec "$@" 2>log', 'sh'];
+    const expose = await start(t, `${EXPOSE} ${await target(t)}`, { prefix });
+    const alice = await clientOf(t, 'alice', expose);
+    for (let i = 0; i < 3; i++) await pinged(await alice(undefined));
+    assert.equal(await expose.stop(), 0);
   });
 
   test('forward keeps its session only where it is private, and drops one that is stale', async (t) => {

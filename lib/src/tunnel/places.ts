@@ -1,8 +1,9 @@
 // Where a tunnel listens and connects: TCP addresses, and Unix sockets.
 import { once } from 'node:events';
-import { type AddressInfo, connect, isIPv6, type Server, type Socket } from 'node:net';
+import { type AddressInfo, isIPv6, type Server, type Socket } from 'node:net';
 import { clauseOf } from '../shared/errors.js';
 import { Deadline } from '../shared/waiting.js';
+import { connectForPiping } from './bulk-reads.js';
 
 export interface HostPort {
   host: string;
@@ -25,7 +26,7 @@ export function formatPlace(place: Place): string {
 }
 
 export async function dial(place: Place): Promise<Socket> {
-  const socket = connect({ ...place, allowHalfOpen: true });
+  const socket = connectForPiping(place);
   const deadline = new Deadline(CONNECT_TIMEOUT_MS, () => socket.destroy(new Error('no answer')));
   try {
     await once(socket, 'connect');
