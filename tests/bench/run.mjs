@@ -21,6 +21,7 @@ const GROUPS = [
   'browser',
   'page',
   'client',
+  'tunnel',
 ];
 
 const { values, positionals } = parseArgs({

@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { connect as connectTcp, createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls, createSecureContext } from 'node:tls';
@@ -11,13 +10,13 @@ import createSodium from 'libsodium';
 import { createClient, loadServerKey } from 'mctiny';
 import { makeCertificate } from '../support/certificate.mjs';
 import { makeIdentity } from '../support/programs.mjs';
+import { ROUND_TRIP_MS, startSlowPath } from './slow-path.mjs';
 import { alternate, column, measureParts, percentile, repeat, row } from './statistics.mjs';
 
 const CHUNK = 65_536;
 const CHUNKS = { native: 4096, wasm: 1024 };
 const ROUNDS = 11;
 const WARM_UP_ROUNDS = 4;
-const ROUND_TRIP_MS = 100;
 const IDLE_STREAMS = 5000;
 
 const median = (samples) => percentile(samples, 0.5);
@@ -144,24 +143,6 @@ async function measureWasm(peer) {
     () => push(CHUNKS.wasm),
   );
   return row(...samples, 'MB/s');
-}
-
-/** Loopback connects at once, so a client's first bytes also wait out TCP's round trip. */
-async function startSlowPath(port) {
-  const proxy = createServer({ noDelay: true }, (client) => {
-    const server = connectTcp({ host: '127.0.0.1', port, noDelay: true });
-    const connected = sleep(ROUND_TRIP_MS);
-    for (const [from, to] of [
-      [client, server],
-      [server, client],
-    ]) {
-      const later = (action) => connected.then(() => setTimeout(action, ROUND_TRIP_MS / 2));
-      from.on('data', (chunk) => later(() => to.write(chunk)));
-      from.on('error', () => {}).on('close', () => later(() => to.destroy()));
-    }
-  });
-  await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  return proxy.unref().address().port;
 }
 
 async function measureFirstResponse(peer, { serverKey, cert }) {
