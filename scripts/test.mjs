@@ -76,7 +76,7 @@ const SLOW = [
 ];
 
 /** These run real programs between hosts of their own. */
-const NEEDS_HOSTS = ['one-port', 'only-a-proxy', 'pg-socket', 'roaming', 'wireguard'].map(
+const NEEDS_HOSTS = ['doctor', 'one-port', 'only-a-proxy', 'pg-socket', 'roaming', 'wireguard'].map(
   (name) => `tunnel/${name}.test.mjs`,
 );
 
@@ -118,6 +118,7 @@ const TOOLS = {
   soak: ['redis'],
   tools: ['chromium'],
   'tunnel/one-port.test.mjs': ['iproute2', 'nginx', 'openssh', 'postgresql'],
+  'tunnel/doctor.test.mjs': ['iproute2'],
   'tunnel/only-a-proxy.test.mjs': ['iproute2', 'tinyproxy'],
   'tunnel/pg-socket.test.mjs': ['postgresql'],
   'tunnel/roaming.test.mjs': ['iproute2', 'openssh', 'postgresql'],

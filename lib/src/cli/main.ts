@@ -6,6 +6,7 @@ import { printable } from '../shared/printable.js';
 import { BAD_USAGE, type Command, FAILURE, PACKAGE_ROOT, UsageError } from './command.js';
 import { connectCommand } from './connect.js';
 import { demo, tour } from './demo.js';
+import { doctor } from './doctor.js';
 import { expose } from './expose.js';
 import { forward } from './forward.js';
 import { get } from './get.js';
@@ -25,6 +26,7 @@ const COMMANDS = new Map<string, Command>(
     serve: serveCommand,
     connect: connectCommand,
     get,
+    doctor,
     fingerprint,
     expose,
     offer,

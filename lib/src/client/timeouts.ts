@@ -66,8 +66,15 @@ export function exchangeCause(silence: Silence, state: ExchangeState): Cause {
     return slowLink(server, state, uploadMs);
   }
   if (silence.answersOnlyHello) {
+    // The large steps come after these, so a path that drops them stops the exchange here.
+    if (answered > 1 && answered <= SMALL_STEPS) {
+      const text = `${progress}, and only the small ones: the path drops large datagrams. It must carry 1232 bytes, an MTU of 1280. A restart of the server just then looks the same.`;
+      return { reason: 'LARGE_DATAGRAMS_LOST', text };
+    }
     const mtu =
-      answered <= SMALL_STEPS ? ' A path that drops 1232-byte datagrams looks the same.' : '';
+      mode === 'mceliece' && answered === 1
+        ? ' A path that drops 1232-byte datagrams looks the same.'
+        : '';
     return {
       reason: 'OTHER_COOKIE_KEYS',
       text: `${progress}, and now answers only the first: ${OTHER_KEYS}${mtu}`,

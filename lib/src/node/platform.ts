@@ -18,7 +18,7 @@ import { StreamAgent } from './agent.js';
 import { publish } from './diagnostics.js';
 import { loadCore } from './engines.js';
 import { compileHttpParser, loadWs } from './files.js';
-import { fetchByProxy, proxyFor, tunnelThrough } from './proxy.js';
+import { fetchByProxy, loadTunnels, proxyFor } from './proxy.js';
 import { EndpointSocket } from './stream-socket.js';
 import { dialTcp, placesOf } from './tcp.js';
 import { fastestSocket, openUdpRoutes } from './udp.js';
@@ -31,7 +31,7 @@ function createWebSocket(url: string, proxy?: URL): RelaySocket {
   const socket = new NodeWebSocket(url, {
     perMessageDeflate: false,
     maxPayload: MAX_MESSAGE_BYTES,
-    ...(proxy && { agent: tunnelThrough(proxy, new URL(url), closed.signal) }),
+    ...(proxy && { agent: new (loadTunnels().ProxyTunnel)(proxy, closed.signal) }),
   });
   // A proxy that never answers would otherwise keep its connection, and the process.
   socket.once('error', () => {

@@ -1,12 +1,7 @@
-// HTTP proxies: which one applies to a URL, and a tunnel through it.
-import { get as httpGet, type IncomingMessage } from 'node:http';
-import { get as httpsGet } from 'node:https';
+// Which HTTP proxy applies to a URL.
 import { BlockList, isIP } from 'node:net';
-import { Readable } from 'node:stream';
-import { checkServerIdentity } from 'node:tls';
-import type * as ProxyAgents from 'https-proxy-agent';
-import { clauseOf } from '../shared/errors.js';
 import { parseProxy, type ProxySetting } from '../transport/proxy-setting.js';
+import type * as Tunnels from './proxy-tunnel.js';
 
 /** No proxy could reach the caller's own machine. */
 const OWN_MACHINE = 'localhost,127.0.0.0/8,::1';
@@ -51,60 +46,9 @@ export function proxyFor(url: URL, setting: ProxySetting): URL | undefined {
   return parseProxy(found[1], found[0]);
 }
 
-function refusal(status: number | undefined, proxy: URL, target: URL): Error {
-  const advice =
-    status !== 407
-      ? ''
-      : proxy.username
-        ? ', so check the name and password in its URL'
-        : ', and wants a name and password in its URL';
-  return new Error(`the proxy ${proxy.host} refused ${target.host} with HTTP ${status}${advice}`);
-}
-
-/** An agent for one connection to `target`. `signal` hangs up on the proxy. */
-export function tunnelThrough(
-  proxy: URL,
-  target: URL,
-  signal: AbortSignal,
-): ProxyAgents.HttpsProxyAgent<string> {
+export function loadTunnels(): typeof Tunnels {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- only those with a proxy pay for it
-  const { HttpsProxyAgent } = require('https-proxy-agent') as typeof ProxyAgents;
-  const credentials = decodeURIComponent(`${proxy.username}:${proxy.password}`);
-  const authorization = `Basic ${Buffer.from(credentials).toString('base64')}`;
-  // Not in the URL, which the library logs under DEBUG.
-  const headers = credentials === ':' ? {} : { 'Proxy-Authorization': authorization };
-
-  return new (class extends HttpsProxyAgent<string> {
-    override async connect(
-      ...[request, options]: Parameters<ProxyAgents.HttpsProxyAgent<string>['connect']>
-    ) {
-      let status: number | undefined;
-      this.once('proxyConnect', (answer: { statusCode: number }) => (status = answer.statusCode));
-      // For a target that is an IP address, the library would check the proxy's name instead.
-      const check: typeof checkServerIdentity = (_, certificate) =>
-        checkServerIdentity(bare(target.hostname), certificate);
-      const socket = await super
-        .connect(request, Object.assign({ checkServerIdentity: check }, options))
-        .catch((error: unknown) => {
-          const cause = error instanceof AggregateError ? (error.errors[0] as unknown) : error;
-          throw new Error(`the proxy ${proxy.host} failed: ${clauseOf(cause)}`);
-        });
-      if (status === 200) return socket;
-      socket.destroy();
-      throw refusal(status, proxy, target);
-    }
-  })(proxy.origin, { headers, signal });
-}
-
-async function getThrough(proxy: URL, url: URL, signal: AbortSignal): Promise<Response> {
-  const options = { agent: tunnelThrough(proxy, url, signal), signal };
-  const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    (isSecure(url) ? httpsGet : httpGet)(url, options, resolve).on('error', reject);
-  });
-  const { statusCode: status, headers } = answer;
-  const body = status === 200 ? (Readable.toWeb(answer) as ReadableStream) : null;
-  if (!body) answer.destroy();
-  return new Response(body, { status, headers: { location: headers.location ?? '' } });
+  return require('./proxy-tunnel.js') as typeof Tunnels;
 }
 
 /** Node's `fetch` takes no proxy. Each redirect is followed here, since its host may need another way. */
@@ -116,7 +60,7 @@ export async function fetchByProxy(
   for (let [url, redirects] = [first, 0]; redirects <= MAX_REDIRECTS; redirects++) {
     const proxy = proxyFor(url, setting);
     const response = await (proxy
-      ? getThrough(proxy, url, signal)
+      ? loadTunnels().getThrough(proxy, url, signal)
       : fetch(url, { signal, redirect: 'manual' }));
     const location = response.headers.get('location');
     if (!location || !REDIRECTS.includes(response.status)) return response;

@@ -104,7 +104,11 @@ const causeOf = (error: unknown): unknown =>
 const mayPass = (error: unknown): boolean => [...BUSY, ...AWAY].includes(causeOf(error));
 
 /** Resolves when the server has agreed. */
-async function askForService(endpoint: Endpoint, name: string, signal: AbortSignal): Promise<void> {
+export async function askForService(
+  endpoint: Endpoint,
+  name: string,
+  signal: AbortSignal,
+): Promise<void> {
   const giveUp = endpoint.abort.bind(endpoint, 'ABORTED');
   const forget = onAbort(signal, giveUp);
   if (signal.aborted) giveUp();
@@ -112,7 +116,10 @@ async function askForService(endpoint: Endpoint, name: string, signal: AbortSign
   const answer = await endpoint.peerService;
   forget();
   if (typeof answer !== 'object') return;
-  throw refusalError((answer.reason ?? 'ABORTED') as Reason, `the service ${name}`);
+  throw refusalError(
+    (answer.reason ?? 'ABORTED') as Reason,
+    name ? `the service ${name}` : 'the service without a name',
+  );
 }
 
 export function socketMaker(
