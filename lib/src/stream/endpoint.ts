@@ -86,6 +86,8 @@ export class Endpoint implements LinkListener, Ticking {
   #takenBytes = 0;
   /** Data has come or been taken since the last control record. */
   #owesAcknowledgement = false;
+  /** While the listener reads what has just come, so that one acknowledgement covers all of it. */
+  #postponesAcknowledgement = false;
   #link: Link | undefined;
   #listener: EndpointListener | undefined;
   #writing: { data: Uint8Array; done: Done } | undefined;
@@ -435,6 +437,7 @@ export class Endpoint implements LinkListener, Ticking {
 
   #sendDueControl(): void {
     const due = this.#phase === 'open' ? this.state.flow.due : undefined;
+    if (due === 'OK' && this.#postponesAcknowledgement) return;
     if (due) this.#sendControl(due);
     if (due !== 'FINISHED') return;
     // It stays for the peer's sake, which may yet have to ask for the last acknowledgement again.
@@ -506,10 +509,15 @@ export class Endpoint implements LinkListener, Ticking {
 
   #advance(): void {
     if (this.#writing) this.#sendData(this.#writing);
+    this.#postponesAcknowledgement = this.#news.readable && !this.#peerClosed;
     this.#sendDueControl();
     // As over TCP, a close is finished before the peer's answer to it is read.
     if (!this.#error) this.#settleEnd();
     this.#notify();
+    if (this.#postponesAcknowledgement) {
+      this.#postponesAcknowledgement = false;
+      this.#sendDueControl();
+    }
     this.#settleWrite();
     this.#settleEnd();
     this.resized();
