@@ -122,7 +122,7 @@ async function measureWasmHeap() {
   return core.engine.heaps().reduce((sum, heap) => sum + heap.length, 0) / 2 ** 20;
 }
 
-export async function measure({ rounds = 7, only } = {}) {
+export async function measure({ rounds = 11, only } = {}) {
   const identity = await makeIdentity();
   const parts = {
     responder: measureResponder,
