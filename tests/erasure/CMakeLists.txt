@@ -12,4 +12,4 @@ set_target_properties(erasure-preload PROPERTIES PREFIX "" C_VISIBILITY_PRESET d
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 add_executable(erasure-stack-depth stack-depth.c)
-target_link_libraries(erasure-stack-depth PRIVATE mctiny)
+target_link_libraries(erasure-stack-depth PRIVATE mctiny mctiny_server)

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { connect, KeyPool, loadClientKey, loadServerKey } from 'mctiny';
+import { connect, createClient, KeyPool, loadClientKey, loadServerKey } from 'mctiny';
 import { serve } from 'mctiny/server';
 
 // As preload.c does for the C programs.
@@ -15,7 +15,7 @@ crypto.getRandomValues = (bytes) => {
 
 // These stay reachable, so that only wiping can remove a secret, and not the collector.
 const aborter = new AbortController();
-let connecting, session, pool, clientKey, socket;
+let connecting, session, pool, clientKey, socket, client, downloading;
 
 const commands = {
   async connect({ url, publicKeyPath, engine, mode }) {
@@ -47,6 +47,14 @@ const commands = {
   serve: async (options) => (await serve(options)).port,
   serveStreams: (options) =>
     commands.serve({ ...options, udp: false, onStream: (each) => each.pipe(each) }),
+  // With `onEvent`, each look-up and read passes through JavaScript.
+  serveFiles: (options) => commands.serve({ ...options, onEvent() {} }),
+  async startDownload({ url, publicKeyPath, engine }) {
+    const serverKey = await loadServerKey(publicKeyPath);
+    client = createClient(url, { serverKey, engine, timeoutMs: 600_000 });
+    downloading = client.download('/file');
+  },
+  finishDownload: async () => (await (await downloading).arrayBuffer()).byteLength,
   openSocket: async () => {
     session = await connecting;
     socket = (await session.openSocket()).on('error', () => {});

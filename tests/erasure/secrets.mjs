@@ -12,12 +12,15 @@ const { labelled, STEPS } = specification;
 
 /** The nonce tags of the queries that matter here. */
 export const TAGS = {
+  hello: '0000',
   firstBlock: '0040',
   final: 'feff',
   hybridFinal: 'fefe',
   oneTime: '0081',
   static: '0082',
   request: '00c0',
+  lookUp: '00c2',
+  read: '00c4',
   upload: '0084',
   clientFinal: 'fefd',
 };
@@ -35,6 +38,7 @@ const COOKIE_KINDS = [
   'upload cookie',
   'client ticket',
   'client request ticket',
+  'address token key',
 ];
 
 export const pick = (secrets, ...names) =>

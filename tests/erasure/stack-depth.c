@@ -1,8 +1,11 @@
 /*
- * Runs an exchange and a request on a painted stack. For each call it prints a name, and how many
- * zeros lie at the deepest point that the call touched. A wipe that fell short would leave few.
+ * Runs an exchange, a request and a download on a painted stack. For each call it prints a name,
+ * and how many zeros lie at the deepest point that the call touched. A wipe that fell short would
+ * leave few.
  */
 #include "../bench/bench.h"
+
+#include "server/files.h"
 
 #include <string.h>
 
@@ -99,6 +102,73 @@ static void request(struct mctiny_session *session)
             mctiny_session_receive(&reply, session, response.reply, length, 0, now + 1));
 }
 
+/* ---- A download of one byte ---- */
+
+static size_t keep_reply(void *context, struct mct_packet *packets, size_t count, bool *offload)
+{
+    (void)context;
+    *offload = false;
+    require(count == 1, "one reply");
+    memcpy(response.reply, packets->bytes, response.length = packets->length);
+    return 0;
+}
+
+static bool post_task(struct mct_files *files)
+{
+    static struct mct_file_task task;
+    const struct file_turn turn = {{"here", 4}, 0, &task.request};
+    mct_respond_with_files(&response, responder, &identity, 1,
+                           (struct span){query.bytes, query.length}, &turn);
+    const bool is_posted = response.length == 0 && mct_post(&files->tasks, &task);
+    mctiny_responder_forget(responder);
+    return is_posted;
+}
+
+/* What a reader's thread does between two waits. */
+static bool serve_tasks(struct mct_file_reader *reader, const void *stored, uint32_t length)
+{
+    while (mct_next_read(reader, 0)) {
+        memcpy(reader->bytes, stored, length);
+        mct_finish_read(reader, MCT_FILE_OK, length, 0);
+    }
+    return response.length > 0;
+}
+
+static void fetch(struct mctiny_download *download, struct mctiny_session *session,
+                  struct mct_files *files, struct span stored, uint64_t now)
+{
+    MEASURE("query", "file", mctiny_download_next_query(&query, download, session, now));
+    MEASURE("respond", "file", post_task(files));
+    MEASURE("read", "file", serve_tasks(files->readers, stored.bytes, (uint32_t)stored.length));
+    MEASURE(
+        "receive", "file",
+        mctiny_download_receive(download, session, response.reply, response.length, 0, now + 1));
+}
+
+static void download_file(struct mctiny_session *session)
+{
+    struct file_record record = {.magic = {'m', 'c', 't', 'f', 1}, .size = {1}};
+    struct sha256 sha256;
+    mct_sha256_start(&sha256);
+    mct_sha256_add(&sha256, "x", 1);
+    mct_sha256_finish(record.hash, &sha256);
+    struct mct_files *files = allocate(sizeof *files + sizeof *files->readers);
+    memset(files, 0, sizeof *files + sizeof *files->readers);
+    files->settings =
+        (struct mct_file_settings){.store = "store", .readers = 1, .send = keep_reply};
+    files->readers->files = files;
+    require(mct_open_mailbox(&files->tasks, sizeof(struct mct_file_task), 1), "the tasks");
+
+    struct mctiny_download *download = allocate(mctiny_download_bytes());
+    const uint8_t *bytes = NULL;
+    MEASURE("start", "file", (mctiny_download_start(download, session, 1, "/x", 2), true));
+    fetch(download, session, files, (struct span){&record, sizeof record}, 2000000);
+    fetch(download, session, files, (struct span){"x", 1}, 3000000);
+    MEASURE("take", "file", mctiny_download_take(&bytes, download) == 1);
+    free(download);
+    mct_close_files(files);
+}
+
 int main(void)
 {
     require(mctiny_init() == MCTINY_OK, "mctiny_init");
@@ -106,6 +176,7 @@ int main(void)
     responder = start_responder(&server_key, &identity);
     exchange(session);
     request(session);
+    download_file(session);
     free(session);
     free(responder);
     return EXIT_SUCCESS;

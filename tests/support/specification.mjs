@@ -213,13 +213,21 @@ export function exportKey(exporter, text, length) {
 
 export const ratchet = (requestKey) => labelled('ratchet', requestKey);
 
+function requestKeys(requestKey, ticket, nonce) {
+  return fields(shake(64, label('request'), requestKey, ticket, nonce), { query: 32, answer: 32 });
+}
+
+/** The keys of an anonymous request, look-up or read, if it was made with that request key. */
+export function keysOfRequest(requestKey, packet) {
+  const [box, ticket] = [packet.subarray(0, -162), packet.subarray(-162, -24)];
+  const keys = requestKeys(requestKey, ticket, nonceOf(packet));
+  return open(box, nonceOf(packet), keys.query) && keys;
+}
+
 /** Builds a request, and returns it with a function that opens its answer. */
 export function makeRequest(requestKey, ticket, nonceBase, payload) {
   const nonce = concat(nonceBase, [0, ticket.length === 154 ? 193 : 192]);
-  const keys = fields(shake(64, label('request'), requestKey, ticket, nonce), {
-    query: 32,
-    answer: 32,
-  });
+  const keys = requestKeys(requestKey, ticket, nonce);
   const body = Buffer.alloc(1192 - ticket.length);
   body.writeUInt16LE(payload.length);
   body.set(Buffer.from(payload), 2);

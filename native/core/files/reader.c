@@ -91,11 +91,36 @@ uint32_t mct_reader_read(struct reader *reader, const uint8_t hash[HASH_BYTES], 
     return place;
 }
 
+static bool has_jobs(const struct reader *reader)
+{
+    for (uint32_t i = 0; i < READER_JOBS; i++) {
+        if (reader->jobs[i].rank != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A reader may then idle for as long as its session lasts, with keys to replies that were lost. */
+static void forget_reads(struct reader *reader)
+{
+    for (uint32_t i = 0; i < READS_IN_FLIGHT; i++) {
+        if (reader->reads[i].awaited != 0) {
+            WIPE(reader->reads[i]);
+        }
+    }
+    reader->oldest = reader->sent;
+    reader->in_flight = 0;
+}
+
 void mct_reader_cancel(struct reader *reader, uint32_t job)
 {
     if (job < READER_JOBS) {
         reader->due -= reader->jobs[job].due_count;
         WIPE(reader->jobs[job]);
+    }
+    if (!has_jobs(reader)) {
+        forget_reads(reader);
     }
 }
 
@@ -334,6 +359,13 @@ static struct read *find_read(struct reader *reader, const struct file_reply *re
     return NULL;
 }
 
+/* A block must not settle a look-up, which would then be neither due nor in flight. */
+static bool awaits_block(struct reader *reader, const struct read *read, uint32_t index)
+{
+    const struct job *job = job_of(reader, read);
+    return read->awaited >> index & 1 && (job == NULL || job->length > 0);
+}
+
 static bool open_reply(uint8_t bytes[FILE_BLOCK_BYTES], const struct file_reply *reply,
                        struct read *read)
 {
@@ -400,7 +432,7 @@ static enum reply_use take_block(struct job_news *news, struct reader *reader,
 {
     struct job *job = job_of(reader, read);
     const uint16_t block = (uint16_t)(1U << index);
-    if (job == NULL || job->length == 0 || !(job->missing[read->run] & block)) {
+    if (job == NULL || !(job->missing[read->run] & block)) {
         return REPLY_HEARD;
     }
     job->missing[read->run] &= ~block;
@@ -468,7 +500,7 @@ enum reply_use mct_reader_receive(struct job_news *news, uint8_t bytes[FILE_BLOC
     }
     const bool is_notice = step.index == NOTICE_INDEX;
     struct read *read = find_read(reader, reply);
-    if (read == NULL || !(is_notice || read->awaited >> step.index & 1) ||
+    if (read == NULL || !(is_notice || awaits_block(reader, read, step.index)) ||
         !open_reply(bytes, reply, read)) {
         return REPLY_IGNORED;
     }

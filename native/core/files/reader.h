@@ -32,7 +32,7 @@ struct job {
     uint16_t due[RUNS_PER_CHUNK]; /* missing, and not in flight */
 };
 
-/* A query that was sent. Once given up, it keeps its key in case its replies are merely late. */
+/* A query that was sent. Once given up, it keeps its key for late replies until no job is left. */
 struct read {
     uint8_t handle[REQUEST_HANDLE_BYTES];
     uint8_t key[KEY_BYTES];
