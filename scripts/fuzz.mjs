@@ -21,6 +21,9 @@ export const TARGETS = [
   'tickets',
   'stream',
   'handover',
+  'file-server',
+  'reader',
+  'download',
 ];
 
 const FOLDER = join(ROOT, 'build', 'fuzz');

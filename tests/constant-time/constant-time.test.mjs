@@ -29,7 +29,7 @@ function underValgrind(...args) {
 
 const options = { concurrency: 2, skip: process.platform !== 'linux' && 'Valgrind needs Linux' };
 
-describe('in exchanges, tickets, requests, streams and hand-overs, at both ends', options, () => {
+describe('in exchanges, tickets, requests, downloads, streams and hand-overs', options, () => {
   for (const kernel of kernels) {
     test(`${kernel}: no branch or address depends on a secret`, async () => {
       const { status, lines, stderr } = await underValgrind(kernel);
@@ -51,6 +51,9 @@ describe('in exchanges, tickets, requests, streams and hand-overs, at both ends'
       "the client's key",
       "the ticket's key",
       'the payload',
+      "a read's key",
+      'a token',
+      'a file that was downloaded',
       "a stream's key",
       "a replica's membership",
       'a cookie key that was handed over',

@@ -1,9 +1,9 @@
 /*
  * constant-time KERNEL [control] < KEYS, under Valgrind.
  *
- * Runs both ends of whole exchanges, tickets, requests and streams with every seed and secret key
- * marked undefined, so that Valgrind reports any branch or address that depends on one. This file
- * declassifies only what is sent in clear, and prints how often each outcome came about. With
+ * Runs both ends of exchanges, tickets, requests, downloads and streams with every seed and secret
+ * key marked undefined, so that Valgrind reports any branch or address that depends on one. This
+ * file declassifies only what is sent in clear, and prints how often each outcome came about. With
  * "control" it branches on derived secrets instead, to show that the marks reach them.
  */
 #include "core/handshake/responder.h"
@@ -235,6 +235,7 @@ static void run(enum plan plan)
     check_request();
     check_request();
     check_ping();
+    check_download(&session, &responder, &identity, now);
     save_and_resume();
     struct ticket_keys ticket_keys = {.ring = ring, .identity_count = 1};
     memcpy(ticket_keys.fingerprints[0], identity.fingerprint, HASH_BYTES);

@@ -15,6 +15,8 @@ void leak(const char *name, const uint8_t *secret);
 const uint8_t *secret_seed(void);
 
 void check_stream(struct mctiny_session *session, const struct ticket_keys *keys);
+void check_download(struct mctiny_session *session, struct mctiny_responder *responder,
+                    const struct mctiny_identity *identity, uint64_t now);
 void check_handover(const struct mctiny_identity *identity);
 
 #endif

@@ -17,14 +17,14 @@ foreach(kernel plain ssse3 avx2 neon)
   endif()
 endforeach()
 
-add_library(fuzz-support OBJECT bounds.c input.c world.c)
+add_library(fuzz-support OBJECT bounds.c file-peer.c input.c world.c)
 target_link_libraries(fuzz-support PUBLIC mctiny_server)
 target_compile_options(fuzz-support PUBLIC ${sanitizers})
 target_link_options(fuzz-support PUBLIC -fsanitize=address,undefined,fuzzer
   LINKER:--wrap=mct_seal,--wrap=mct_open,--wrap=mct_shake256,--wrap=mct_keystream
   LINKER:--wrap=mct_secretstream_push,--wrap=mct_secretstream_pull)
 
-foreach(target client handover key-files responder session stream tickets)
+foreach(target client download file-server handover key-files reader responder session stream tickets)
   add_executable(fuzz-${target} ${target}.c)
   target_link_libraries(fuzz-${target} PRIVATE fuzz-support)
   target_compile_options(fuzz-${target} PRIVATE ${coverage})

@@ -13,6 +13,9 @@ const LEAST_EDGES = {
   tickets: 60,
   stream: 200,
   handover: 50,
+  'file-server': 300,
+  reader: 340,
+  download: 350,
 };
 
 describe('under ASan and UBSan, no sample breaks an invariant of', { concurrency: 2 }, () => {

@@ -27,7 +27,7 @@ void prepare(void)
 
 static bool is_dropped(enum mctiny_outcome outcome)
 {
-    return outcome > MCTINY_ACCEPTED_REQUEST && outcome != MCTINY_ANSWERED_PING;
+    return outcome >= MCTINY_DROPPED_MALFORMED && outcome <= MCTINY_DROPPED_NOT_HYBRID;
 }
 
 static bool cookies_are_alive(void)
@@ -185,7 +185,8 @@ static void send_request(struct input *input)
     size_t box_length = mct_ticket_offset(ticket_length);
     memcpy(packet->box_and_ticket + box_length, session->request_ticket.bytes, ticket_length);
     bool other_ticket = patch(packet->box_and_ticket + box_length, ticket_length, input);
-    mct_make_nonce(packet->nonce, packet->nonce, mct_request_step(STEP_REQUEST, ticket_length), QUERY);
+    mct_make_nonce(packet->nonce, packet->nonce, mct_request_step(STEP_REQUEST, ticket_length),
+                   QUERY);
     mct_derive_request_keys(&keys, session->keys.request_key, packet, ticket_length);
     mct_seal(packet->box_and_ticket, (const uint8_t *)&body, box_length - AUTHENTICATOR_BYTES,
              packet->nonce, keys.query);
