@@ -8,3 +8,7 @@ foreach(name responder load)
   target_include_directories(bench-${name} SYSTEM PRIVATE
     $<TARGET_PROPERTY:sodium,INTERFACE_INCLUDE_DIRECTORIES>)
 endforeach()
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_executable(bench-wire wire.c)
+endif()

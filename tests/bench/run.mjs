@@ -17,6 +17,8 @@ const GROUPS = [
   'fairness',
   'streams',
   'fetch',
+  'files',
+  'file-links',
   'relay',
   'browser',
   'page',
@@ -41,7 +43,8 @@ if (process.versions.node !== NODE_VERSION) {
   process.exit(status ?? 1);
 }
 if (groups.includes('browser') || groups.includes('page')) provideTools(['chromium']);
-if (groups.includes('fairness') && process.getuid?.() === 0) provideTools(['iproute2']);
+if (['fairness', 'file-links'].some((group) => groups.includes(group)) && process.getuid?.() === 0)
+  provideTools(['iproute2']);
 await buildWithTests();
 
 const results = { machine: { cpu: cpus()[0].model, cores: cpus().length, node: process.version } };

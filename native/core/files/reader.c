@@ -27,6 +27,7 @@ void mct_reader_start(struct reader *reader, const struct mctiny_session *sessio
     WIPE(*reader);
     /* A relay controls congestion only towards the client, so no route counts as reliable. */
     reader->path = mct_new_path(&(struct mctiny_client_options){.route_count = route_count});
+    reader->path.holds_ground = true;
     reader->path.smoothed_rtt = mct_path_usual_rtt(&session->flight.path);
     mct_congestion_start(&reader->congestion, 0);
 }

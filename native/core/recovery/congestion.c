@@ -26,12 +26,16 @@ enum {
     CLEAR_PIPES = 3000,
     /* and in a standing queue, what holds an even share beside CUBIC and BBR. */
     QUEUED_PIPES = 1750,
+    /* A download meets CUBIC at its plateau, where the queue is full. */
+    HELD_PIPES = 1900,
     /* A window leaves within this much of the least round trip while it grows, */
     GROWING_SPREAD = 500,
     /* and afterwards of the smoothed one. Less than all, so that pacing never limits the rate. */
     STEADY_SPREAD = 800,
     /* What remains of the window after a loss in a standing queue: CUBIC's factor. */
     BACK_OFF = 700,
+    /* But a download keeps this much of what it has in a deep queue, or BBR would starve it. */
+    HELD_GROUND = 770,
     /* A round trip this much of the least is mostly queue, so loss that comes with it is ours. */
     BLOATED_RTT = 1500,
     /* The estimate of random loss is noisy, so this much of it still counts as usual. */
@@ -141,7 +145,8 @@ uint32_t mct_congestion_window(const struct congestion *congestion, const struct
     uint64_t pipe =
         packets_in(path->holds_replies ? path->smoothed_rtt : path->min_rtt, best_rate(congestion));
     uint64_t first_window = mct_max(FIRST_WINDOW, congestion->jump);
-    uint64_t window = queue_is_standing(congestion, path) ? QUEUE_SHARE + scale(pipe, QUEUED_PIPES)
+    uint64_t queued_pipes = path->holds_ground ? HELD_PIPES : QUEUED_PIPES;
+    uint64_t window = queue_is_standing(congestion, path) ? QUEUE_SHARE + scale(pipe, queued_pipes)
                                                           : first_window + scale(pipe, CLEAR_PIPES);
     window = mct_min(window, congestion->ramp);
     return (uint32_t)(congestion->ceiling == 0 ? window : mct_min(window, congestion->ceiling));
@@ -363,7 +368,9 @@ void mct_congestion_lost(struct congestion *congestion, const struct path *path,
         scale(congestion->random_loss, USUAL_LOSS) + FLOOD_LOSS) {
         overflow(congestion, path, now);
     } else if (queue_is_standing(congestion, path)) {
-        slow_down(congestion, path, scale(window, BACK_OFF), now);
+        uint64_t held = packets_in(path->smoothed_rtt, best_rate(congestion));
+        uint64_t kept = path->holds_ground && is_bloated(path) ? scale(held, HELD_GROUND) : 0;
+        slow_down(congestion, path, mct_max(scale(window, BACK_OFF), kept), now);
     } else if (path->holds_replies && is_delayed(path, path->smoothed_rtt)) {
         /* The delay may be the handlers', so keep all that is being delivered. */
         uint64_t served = packets_in(path->smoothed_rtt, rate_of_round(congestion, 0));

@@ -20,6 +20,8 @@ struct path {
     uint64_t silent_since;
     /* A reply may wait on the server's handler, so its delay says nothing about queues. */
     bool holds_replies;
+    /* A download shares a queue for minutes, so what it yields to TCP it never gets back. */
+    bool holds_ground;
 
     /* Zero until the first reply. Unless `measured`, they are guesses that a sample replaces. */
     bool measured;
