@@ -116,6 +116,7 @@ const TOOLS = {
   redis: ['redis'],
   runtimes: ['chromium'],
   soak: ['redis'],
+  'soak/page-download.test.mjs': ['chromium'],
   tools: ['chromium'],
   'tunnel/one-port.test.mjs': ['iproute2', 'nginx', 'openssh', 'postgresql'],
   'tunnel/doctor.test.mjs': ['iproute2'],

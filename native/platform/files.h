@@ -35,9 +35,11 @@ const char *mct_file_error_text(enum mct_file_error error);
 enum mct_file_error mct_file_read(const char *path, uint8_t *bytes, uint32_t capacity,
                                   uint32_t *length);
 
-/* Reads up to `capacity` bytes from an offset, and follows no link. WASM reads by other means. */
-enum mct_file_error mct_file_read_at(const char *path, uint64_t offset, uint8_t *bytes,
+/* For reading parts of a file that is not a link. WASM reads those by other means. */
+enum mct_file_error mct_file_open(intptr_t *file, const char *path);
+enum mct_file_error mct_file_read_at(intptr_t file, uint64_t offset, uint8_t *bytes,
                                      uint32_t capacity, uint32_t *length);
+void mct_file_close(intptr_t file);
 
 /* Creates a file that must not exist, with mode 0600 if `secret` and else 0644, and syncs it. */
 enum mct_file_error mct_file_create(const char *path, const uint8_t *bytes, uint32_t length,

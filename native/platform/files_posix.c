@@ -163,22 +163,25 @@ enum mct_file_error mct_file_read(const char *path, uint8_t *bytes, uint32_t cap
     return result;
 }
 
-enum mct_file_error mct_file_read_at(const char *path, uint64_t offset, uint8_t *bytes,
+enum mct_file_error mct_file_open(intptr_t *file, const char *path)
+{
+    *file = open_file(path, O_RDONLY | O_NOFOLLOW, 0);
+    return *file < 0 ? last_error() : MCT_FILE_OK;
+}
+
+enum mct_file_error mct_file_read_at(intptr_t file, uint64_t offset, uint8_t *bytes,
                                      uint32_t capacity, uint32_t *length)
 {
-    *length = 0;
-    const int file = open_file(path, O_RDONLY | O_NOFOLLOW, 0);
-    if (file < 0) {
-        return last_error();
-    }
     ssize_t got = 1;
-    while (*length < capacity && got > 0) {
-        got = pread(file, bytes + *length, capacity - *length, (off_t)(offset + *length));
-        *length += got > 0 ? (uint32_t)got : 0;
+    for (*length = 0; *length < capacity && got > 0; *length += got > 0 ? (uint32_t)got : 0) {
+        got = pread((int)file, bytes + *length, capacity - *length, (off_t)(offset + *length));
     }
-    const enum mct_file_error result = got < 0 ? last_error() : MCT_FILE_OK;
-    close(file);
-    return result;
+    return got < 0 ? last_error() : MCT_FILE_OK;
+}
+
+void mct_file_close(intptr_t file)
+{
+    close((int)file);
 }
 
 enum mct_file_error mct_file_create(const char *path, const uint8_t *bytes, uint32_t length,

@@ -141,21 +141,27 @@ enum mct_file_error mct_file_read(const char *path, uint8_t *bytes, uint32_t cap
     return result;
 }
 
-enum mct_file_error mct_file_read_at(const char *path, uint64_t offset, uint8_t *bytes,
+enum mct_file_error mct_file_open(intptr_t *file, const char *path)
+{
+    HANDLE opened =
+        open_file(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, NULL);
+    *file = (intptr_t)opened;
+    return outcome(opened != INVALID_HANDLE_VALUE);
+}
+
+enum mct_file_error mct_file_read_at(intptr_t file, uint64_t offset, uint8_t *bytes,
                                      uint32_t capacity, uint32_t *length)
 {
-    *length = 0;
-    HANDLE file = open_file(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, NULL);
-    if (file == INVALID_HANDLE_VALUE) {
-        return last_error();
-    }
     OVERLAPPED place = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
     DWORD got = 0;
-    const enum mct_file_error result = outcome(ReadFile(file, bytes, capacity, &got, &place) ||
-                                               GetLastError() == ERROR_HANDLE_EOF);
+    const BOOL read = ReadFile((HANDLE)file, bytes, capacity, &got, &place);
     *length = got;
-    CloseHandle(file);
-    return result;
+    return outcome(read || GetLastError() == ERROR_HANDLE_EOF);
+}
+
+void mct_file_close(intptr_t file)
+{
+    CloseHandle((HANDLE)file);
 }
 
 enum mct_file_error mct_file_create(const char *path, const uint8_t *bytes, uint32_t length,

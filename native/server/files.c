@@ -205,6 +205,37 @@ void mct_finish_read(struct mct_file_reader *reader, enum mct_file_error error, 
 
 /* ---- Threads ---- */
 
+/* Reads come in bursts for one object, and opening it for each would cost a sixth of the whole. */
+struct open_file {
+    intptr_t handle;
+    char path[MCT_PATH_BYTES]; /* empty for none */
+};
+
+static void close_file(struct open_file *file)
+{
+    if (file->path[0] != '\0') {
+        mct_file_close(file->handle);
+        WIPE(*file);
+    }
+}
+
+static void read_from_store(struct mct_file_reader *reader, struct open_file *file)
+{
+    enum mct_file_error error = MCT_FILE_OK;
+    uint32_t length = 0;
+    /* Only an object never changes. */
+    if (reader->task.request.is_lookup || strcmp(file->path, reader->path) != 0) {
+        close_file(file);
+        error = mct_file_open(&file->handle, reader->path);
+    }
+    if (error == MCT_FILE_OK) {
+        memcpy(file->path, reader->path, strlen(reader->path) + 1);
+        error =
+            mct_file_read_at(file->handle, reader->offset, reader->bytes, reader->length, &length);
+    }
+    mct_finish_read(reader, error, length, mct_steady_us());
+}
+
 static void run(void *argument)
 {
     struct mct_file_reader *reader = argument;
@@ -215,16 +246,16 @@ static void run(void *argument)
     }
     /* Touches the stack now, so that the first client does not make the process grow. */
     mct_wipe_stack();
+    struct open_file file = {0};
     while (!files->stopping) {
         if (mct_next_read(reader, mct_steady_us())) {
-            uint32_t length = 0;
-            const enum mct_file_error error = mct_file_read_at(
-                reader->path, reader->offset, reader->bytes, reader->length, &length);
-            mct_finish_read(reader, error, length, mct_steady_us());
+            read_from_store(reader, &file);
         } else {
+            close_file(&file);
             mct_await_mail(&files->tasks, IDLE_MS);
         }
     }
+    close_file(&file);
     mct_wipe_stack();
 }
 

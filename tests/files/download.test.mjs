@@ -1,10 +1,10 @@
 // `client.download`, against each kind of server and by each way.
 import assert from 'node:assert/strict';
-import { renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { generateClientKey } from 'mctiny';
-import { serve } from 'mctiny/server';
+import { publish, serve } from 'mctiny/server';
 import { startTestServer } from 'mctiny/testing';
 import { makeIdentity, startRelay, startServer, temporaryFolder } from '../support/programs.mjs';
 import { until } from '../support/until.mjs';
@@ -284,6 +284,14 @@ test('damage is an error, and no wrong byte is given out', async (t) => {
 
   renameSync(own, `${own}-unmounted`);
   await assert.rejects(client.download('/none'), { reason: 'DAMAGED' });
+});
+
+test('an empty source withdraws the files only if that is meant', async () => {
+  const [own, empty] = [await storeOf({ file: 'kept' }), temporaryFolder()];
+  await assert.rejects(publish(empty, own), { reason: 'EMPTY_SOURCE' });
+  assert.ok(existsSync(recordPath(own, '/file')));
+  await publish(empty, own, { graceMs: 0 });
+  assert.ok(!existsSync(recordPath(own, '/file')));
 });
 
 test('a server without files says so', async (t) => {

@@ -71,7 +71,7 @@ test('a name is found in both normal forms, is listed in NFC, and is removed in 
     assert.deepEqual(listingAt(store, `/${name}/`), [{ name: NFC, size: 1, sha256: sha256('x') }]);
   }
   fs.rmSync(join(source, NFD), { recursive: true });
-  assert.equal((await publish(source, store)).removedRecords, 4);
+  assert.equal((await publish(source, store, { graceMs: 0 })).removedRecords, 4);
   assertServes(store, {});
 });
 

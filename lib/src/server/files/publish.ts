@@ -114,6 +114,11 @@ async function update(
   const { tree, leftOut } = await scanSource(source, pause);
   const store = new Store(root, workspace, pause);
   await store.mark();
+  // A disk that is not mounted looks like an empty folder.
+  if (!tree.entries?.length && graceMs > 0 && (await store.hasRecordsBesides(recordNames('/')))) {
+    const remedy = 'To withdraw every file, publish with a grace period of 0.';
+    throw refusal('EMPTY_SOURCE', `${source} has nothing to publish. ${remedy}`);
+  }
   const stored = await storeObjects(tree, store, new Copier(store, workspace, pause), pause);
   const named = new Set(
     stored.flatMap(({ content }) => [content.hash, content.listHash ?? []].flat()),

@@ -106,6 +106,11 @@ export class Store {
     await this.workspace.note(UNNAMED, this.#unnamed);
   }
 
+  async hasRecordsBesides(names: readonly string[]): Promise<boolean> {
+    if (!statusOf(join(this.root, 'paths'))) return false;
+    return (await this.#namesBesides('paths', new Set(names))).length > 0;
+  }
+
   /** Resolves to how many it removed, as the next does. */
   async removeRecords(kept: ReadonlySet<string>): Promise<number> {
     const gone = await this.#namesBesides('paths', kept);
