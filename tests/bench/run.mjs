@@ -22,6 +22,7 @@ const GROUPS = [
   'relay',
   'browser',
   'page',
+  'drawing',
   'client',
   'tunnel',
 ];
@@ -42,7 +43,8 @@ if (process.versions.node !== NODE_VERSION) {
   });
   process.exit(status ?? 1);
 }
-if (groups.includes('browser') || groups.includes('page')) provideTools(['chromium']);
+if (['browser', 'page', 'drawing'].some((group) => groups.includes(group)))
+  provideTools(['chromium']);
 if (['fairness', 'file-links'].some((group) => groups.includes(group)) && process.getuid?.() === 0)
   provideTools(['iproute2']);
 await buildWithTests();

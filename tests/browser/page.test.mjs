@@ -6,7 +6,14 @@ import { closedPort } from '../support/ports.mjs';
 import { startRelay, startServer } from '../support/programs.mjs';
 import { assertOnScreen, smallestText } from '../support/layout.mjs';
 import { openProxy } from '../support/proxy.mjs';
-import { forbidOvertaking, launchChromium, newPage, recover, startBackend } from './support.mjs';
+import {
+  countPackets,
+  forbidOvertaking,
+  launchChromium,
+  newPage,
+  recover,
+  startBackend,
+} from './support.mjs';
 
 let browser, backend;
 before(async () => ([browser, backend] = await Promise.all([launchChromium(), startBackend()])));
@@ -27,14 +34,23 @@ async function openDemo(t, { served, context, prepare } = {}) {
 
 const button = (page, name) => page.locator('button', { hasText: name });
 const text = (page, selector) => page.locator(selector).textContent();
-const cells = (page, state) => page.locator(`.cell[data-packet=${state}]`);
+const aBlock = (page, state) => page.locator(`.blocks [data-packet=${state}][d^=M]`).first();
+
+/** Blocks are shapes in a picture, 7 across and 8 down. */
+async function clickBlock(page, column, row) {
+  const blocks = page.locator('.blocks').first();
+  const { width, height } = await blocks.boundingBox();
+  await blocks.click({
+    position: { x: ((column + 0.5) * width) / 7, y: ((row + 0.5) * height) / 8 },
+  });
+}
 
 /** Checks at every frame, and can click `target` in that same frame, before the run moves on. */
 async function whenABlockIs(page, state, target) {
   const counter = await page.waitForFunction(
     ([state, target]) => {
       const { shadowRoot } = document.querySelector('#visualiser');
-      if (!shadowRoot.querySelector(`[data-kind=block][data-packet=${state}]`)) return false;
+      if (!shadowRoot.querySelector(`.blocks [data-packet=${state}][d^=M]`)) return false;
       const counter = shadowRoot.querySelector('[data-counter=packets]').textContent;
       if (target) (document.querySelector(target) ?? shadowRoot.querySelector(target)).click();
       return counter;
@@ -88,8 +104,8 @@ test('the page, over WebTransport', async (t) => {
 
   await t.test('starts idle, with every packet waiting', async () => {
     assert.equal(await page.getByRole('status').getAttribute('data-state'), 'idle');
-    assert.equal(await cells(page, 'waiting').count(), 975);
-    assert.equal(await page.locator('[data-kind=block]').count(), 119 * 8);
+    assert.equal(await countPackets(page, 'waiting'), 975);
+    assert.equal(await page.locator('.blocks').count(), 17);
     assert.equal(await page.locator('[data-kind=piece]').count(), 17);
   });
 
@@ -97,8 +113,7 @@ test('the page, over WebTransport', async (t) => {
     await page.getByRole('button', { name: 'Start' }).click();
     await assertSuccess(page);
     assert.equal(await text(page, '[data-counter=hybrid]'), '+ 4 of 4 hybrid');
-    const answered = cells(page, 'answered').or(cells(page, 'recovered'));
-    assert.equal(await answered.count(), 975);
+    assert.equal(await countPackets(page, 'answered', 'recovered'), 975);
     assert.match(await page.locator('.series-answered').getAttribute('d'), /(H\d+V\d+){3}/);
   });
 
@@ -114,7 +129,7 @@ test('the page, over WebTransport', async (t) => {
   });
 
   await t.test('shows the fields of a selected packet', async () => {
-    await page.locator('[data-kind=block]').nth(21).click();
+    await clickBlock(page, 2, 5);
     await page.locator('.inspector h2', { hasText: 'Block 2, 5' }).waitFor();
     const shown = await text(page, '.inspector');
     assert.match(shown, /Query: 1,226 bytes.*nonce tag 4, 69.*public key block1,105/);
@@ -152,7 +167,7 @@ test('the page, over WebTransport', async (t) => {
     await remark('nothing sent yet');
     await page.getByLabel('Step forward').click();
     await remark('Hello sent');
-    assert.equal(await cells(page, 'waiting').count(), 974);
+    assert.equal(await countPackets(page, 'waiting'), 974);
     await page.getByLabel('Moment of the replay').fill('1000');
     await counter(/^971/);
     await page.getByLabel('Step back').click();
@@ -190,7 +205,7 @@ test('the page, over WebTransport', async (t) => {
     await page.getByLabel('Mode').selectOption('mceliece');
     await button(page, 'Start').click();
     await assertSuccess(page);
-    assert.equal(await page.locator('.cell').count(), 971);
+    assert.equal(await countPackets(page), 971);
     assert.equal(await text(page, '[data-counter=hybrid]'), '');
   });
 
@@ -213,7 +228,7 @@ test('the page, on a bad path', async (t) => {
     await button(page, 'Start').click();
     await assertSuccess(page);
     assert.ok(Number((await text(page, '[data-counter=resent]')).replace(',', '')) > 100);
-    assert.ok((await cells(page, 'recovered').count()) > 100);
+    assert.ok((await countPackets(page, 'recovered')) > 100);
     await page.getByLabel('Loss').fill('0');
   });
 
@@ -224,7 +239,7 @@ test('the page, on a bad path', async (t) => {
     await backend.server.stop('SIGKILL');
     try {
       await says(page, 'silent', 'The relay is up, but the server is not answering');
-      await cells(page, 'resent').first().waitFor({ state: 'attached' });
+      await aBlock(page, 'resent').waitFor({ state: 'attached' });
     } finally {
       backend.server = await startServer(backend.stateDir, { port: backend.server.port });
     }
@@ -260,8 +275,8 @@ test('the page, on a bad path', async (t) => {
     await Promise.all([whenABlockIs(page, 'sent', '#cancel'), button(page, 'Start').click()]);
     assert.match(await text(page, '[role=status][data-state=idle]'), /^Cancelled/);
     assert.equal(await text(page, '[data-fact=key-check]'), '–');
-    assert.equal(await cells(page, 'sent').or(cells(page, 'resent')).count(), 0);
-    assert.ok((await cells(page, 'abandoned').count()) > 0);
+    assert.equal(await countPackets(page, 'sent', 'resent'), 0);
+    assert.ok((await countPackets(page, 'abandoned')) > 0);
     await page.getByLabel('Added delay').fill('0');
     await button(page, 'Start').click();
     await assertSuccess(page, EITHER_TRANSPORT);
@@ -371,7 +386,7 @@ test('the page, on a phone without WebTransport', async (t) => {
   });
 
   await t.test("brings a tapped packet's details into view", async () => {
-    await page.locator('[data-kind=block]').nth(9).click();
+    await clickBlock(page, 1, 1);
     await selected('Block 1, 1');
     const { y, height } = await page.locator('.fields').first().boundingBox();
     assert.ok(y > 0 && y + height <= 740, `they are at ${y}`);

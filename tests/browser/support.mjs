@@ -76,6 +76,19 @@ export function forbidOvertaking() {
   globalThis.allowOvertaking = () => void Object.assign(globalThis, { fetch, WebSocket });
 }
 
+/** How many packets the visualiser draws in these states, or in any. A path starts each with an M. */
+export function countPackets(page, ...states) {
+  return page.locator('.grid [data-packet]').evaluateAll(
+    (elements, wanted) =>
+      elements
+        .filter(({ dataset }) => wanted.length === 0 || wanted.includes(dataset.packet))
+        .map((each) => (each.matches('path') ? (each.getAttribute('d') ?? '') : 'M'))
+        .join('')
+        .split('M').length - 1,
+    states,
+  );
+}
+
 /** An identity, with the C server behind a relay. */
 export async function startBackend({ relayFlags } = {}) {
   const identity = await makeIdentity('directory');

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { build } from 'esbuild';
 import { startTestServer } from 'mctiny/testing';
 import { ROOT } from '../support/programs.mjs';
-import { launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
+import { countPackets, launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
 
 const MANUAL = readFileSync(join(ROOT, 'docs/visualiser.md'), 'utf8');
 const example = (language) => new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'm').exec(MANUAL)[1];
@@ -60,7 +60,7 @@ test('in a page', async (t) => {
 
   await t.test("the manual's example draws the exchange, in the manual's theme", async () => {
     await shows('[data-stage=finished] [data-counter=packets]', '971 of 971 packets');
-    assert.equal(await page.locator('.cell').count(), 975);
+    assert.equal(await countPackets(page), 975);
     assert.equal(await styleOf('.series-answered', 'stroke'), 'rgb(102, 51, 153)');
     assert.equal(await styleOf('.chart', 'display'), 'none');
   });
@@ -86,10 +86,10 @@ test('in a page', async (t) => {
     await page.waitForFunction(() => globalThis.connect);
     await run({ leave: true, impairment: { delayMs: 100 } });
     await page.locator('[data-stage=stopped]').waitFor();
-    assert.equal(await page.locator('.cell[data-packet=sent]').count(), 0);
+    assert.equal(await countPackets(page, 'sent'), 0);
     await run({ mode: 'mceliece' });
     await shows('[data-stage=finished] [data-counter=packets]', '971 of 971 packets');
-    assert.equal(await page.locator('.cell').count(), 971);
+    assert.equal(await countPackets(page), 971);
   });
 
   await t.test("unbundled, it needs neither 'unsafe-inline' nor a policy for markup", async () => {

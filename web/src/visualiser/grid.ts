@@ -1,5 +1,6 @@
 import type { Step } from 'mctiny';
 import { html } from '../dom.js';
+import { Blocks } from './blocks.js';
 import { familyOf, type Run } from './run.js';
 import { BLOCKS_PER_ROW, STATE_NAMES, stepName } from './wording.js';
 
@@ -16,22 +17,26 @@ export class Grid {
   });
   selected = 0;
   #steps: readonly Step[] = [];
-  #cells: HTMLElement[] = [];
+  /** By step number. The blocks have none, and share the cursor. */
+  #cells: (HTMLElement | undefined)[] = [];
+  readonly #cursor = html('div', { class: 'cursor', role: 'option' });
   /** Step numbers in the order in which the arrow keys visit them. */
   #order: number[] = [];
   /** Each piece's blocks, and then the piece. */
-  #bands: number[][] = [];
+  #bands: { numbers: number[]; blocks: Blocks }[] = [];
 
   constructor(private readonly onSelect: (byPointer: boolean) => void) {
-    this.element.addEventListener('click', ({ target }) => {
-      this.#select(this.#cells.indexOf(target as HTMLElement), true);
+    this.element.addEventListener('click', (event) => {
+      const target = event.target as HTMLElement;
+      const band = this.#bands.find(({ blocks }) => blocks.element.contains(target));
+      this.#select(band?.numbers[band.blocks.placeOf(event)] ?? this.#cells.indexOf(target), true);
     });
     this.element.addEventListener('keydown', (event) => {
       const position = this.#positionAfter(event.key);
       if (position === undefined || event.altKey || event.metaKey) return;
       event.preventDefault();
       this.#select(this.#order[Math.max(0, Math.min(position, this.#order.length - 1))] ?? -1);
-      this.#cells[this.selected]?.scrollIntoView({ block: 'nearest' });
+      this.#selectedCell.scrollIntoView({ block: 'nearest' });
     });
   }
 
@@ -39,13 +44,10 @@ export class Grid {
     const sameSteps = steps.length === this.#steps.length;
     this.#steps = steps;
     if (sameSteps) return;
-    this.#cells = steps.map(({ kind }, number) =>
-      html('div', {
-        class: 'cell',
-        role: 'option',
-        id: `packet-${number}`,
-        'data-kind': kind,
-      }),
+    this.#cells = steps.map(({ kind }) =>
+      kind === 'block'
+        ? undefined
+        : html('div', { class: 'cell', role: 'option', 'data-kind': kind }),
     );
     const numbersOf = (wanted: (step: Step) => boolean): number[] =>
       steps.flatMap((step, number) => (wanted(step) ? [number] : []));
@@ -57,11 +59,13 @@ export class Grid {
     this.#order = [...hello, ...hybrid, ...client, ...blocks, ...pieces, ...final];
 
     const perPiece = blocks.length / pieces.length;
-    this.#bands = pieces.map((piece, i) => [
-      ...blocks.slice(i * perPiece, (i + 1) * perPiece),
-      piece,
-    ]);
-    const bands = this.#bands.map((band) => this.#group('band', band));
+    this.#bands = pieces.map((piece, i) => ({
+      numbers: [...blocks.slice(i * perPiece, (i + 1) * perPiece), piece],
+      blocks: new Blocks(perPiece),
+    }));
+    const bands = this.#bands.map((band) =>
+      html('div', {}, band.blocks.element, this.#cells[band.numbers.at(-1) ?? -1] ?? ''),
+    );
     const caption = `The 1 MB one-time key in ${blocks.length} blocks, above the ciphertext in ${pieces.length} pieces`;
     this.element.replaceChildren(
       html(
@@ -77,13 +81,21 @@ export class Grid {
     this.#select(blocks[0] ?? 0);
   }
 
-  draw(run: Run): void {
-    run.packets.forEach(({ step, state }, number) => {
-      const cell = this.#cells[number];
-      if (!cell || cell.dataset.packet === state) return;
-      cell.dataset.packet = state;
-      cell.ariaLabel = `${stepName(step)}: ${STATE_NAMES[state]}`;
+  draw({ packets }: Run): void {
+    for (const { numbers, blocks } of this.#bands)
+      blocks.draw(numbers.slice(0, -1).map((number) => packets[number]?.state));
+    packets.forEach(({ step, state }, number) => {
+      const cell = number === this.selected ? this.#selectedCell : this.#cells[number];
+      if (!cell) return;
+      const label = `${stepName(step)}: ${STATE_NAMES[state]}`;
+      if (cell.ariaLabel === label) return;
+      cell.ariaLabel = label;
+      if (cell !== this.#cursor) cell.dataset.packet = state;
     });
+  }
+
+  get #selectedCell(): HTMLElement {
+    return this.#cells[this.selected] ?? this.#cursor;
   }
 
   #group(name: string, numbers: number[]): HTMLElement {
@@ -100,7 +112,7 @@ export class Grid {
       while (isBlock(here) && isBlock(position) && position !== farthest) position += direction;
       return position;
     };
-    const band = this.#bands.find((each) => each.includes(this.selected)) ?? [];
+    const band = this.#bands.find(({ numbers }) => numbers.includes(this.selected))?.numbers ?? [];
     const place = band.indexOf(this.selected);
     const inBand = (at: number): number => this.#order.indexOf(band.at(at) ?? -1);
     const onPiece = band.at(-1) === this.selected;
@@ -117,10 +129,15 @@ export class Grid {
   }
 
   #select(number: number, byPointer = false): void {
-    const cell = this.#cells[number];
-    if (!cell) return;
-    this.#cells[this.selected]?.removeAttribute('aria-selected');
+    if (!this.#steps[number]) return;
+    this.#selectedCell.removeAttribute('aria-selected');
+    this.#selectedCell.removeAttribute('id');
     this.selected = number;
+    const cell = this.#selectedCell;
+    const band = this.#bands.find(({ numbers }) => numbers.includes(number));
+    if (cell === this.#cursor) band?.blocks.cover(band.numbers.indexOf(number), cell);
+    else this.#cursor.remove();
+    cell.id = `packet-${number}`;
     cell.setAttribute('aria-selected', 'true');
     this.element.setAttribute('aria-activedescendant', cell.id);
     this.onSelect(byPointer);

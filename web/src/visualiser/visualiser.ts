@@ -14,8 +14,8 @@ const HINT = 'Each cell is a packet. Select one to look inside.';
 
 type Stage = 'idle' | 'running' | 'finished' | 'stopped';
 
-const REST_PER_WORK = 6;
-const MAX_REST_MS = 150;
+/** Between the pictures of a live exchange, which needs the processor more than they do. */
+const LIVE_FRAME_MS = 200;
 
 /** Draws an exchange from the core's events, at most once per frame, in the shadow tree of `host`. */
 export class Visualiser {
@@ -34,7 +34,7 @@ export class Visualiser {
   #marks: Mark[] = [];
   #stage: Stage = 'idle';
   #frameRequested = false;
-  #restUntilMs = 0;
+  #liveFrame: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly host: HTMLElement) {
     // A constructed sheet is neither inline nor fetched, so no Content Security Policy objects.
@@ -76,7 +76,7 @@ export class Visualiser {
     for (const event of events) this.#run.record(event);
     if (keyReady) this.#run.keyReadyAtMs ??= elapsedMs;
     this.#run.nowMs = elapsedMs;
-    this.#invalidate();
+    this.#liveFrame ??= setTimeout(this.#invalidate.bind(this), LIVE_FRAME_MS);
   }
 
   /** Flags a moment on the chart. */
@@ -116,26 +116,19 @@ export class Visualiser {
   #invalidate(): void {
     if (this.#frameRequested) return;
     this.#frameRequested = true;
-    const wait = this.#restUntilMs - performance.now();
-    if (wait > 0) setTimeout(() => requestAnimationFrame(this.#drawFrame), wait);
-    else requestAnimationFrame(this.#drawFrame);
+    requestAnimationFrame(this.#drawFrame);
   }
 
   readonly #drawFrame = (frameMs: number): void => {
-    const startedAt = performance.now();
     this.#frameRequested = false;
     this.#player.advance(frameMs);
     this.#draw();
     if (this.#player.playing && this.host.isConnected) this.#invalidate();
-    if (this.#stage !== 'running') return;
-    // This runs once the browser has painted. Where that is slow, it would slow the exchange too.
-    setTimeout(() => {
-      const nowMs = performance.now();
-      this.#restUntilMs = nowMs + Math.min(REST_PER_WORK * (nowMs - startedAt), MAX_REST_MS);
-    });
   };
 
   #draw(): void {
+    clearTimeout(this.#liveFrame);
+    this.#liveFrame = undefined;
     const replayed = this.#player.run;
     const shown = replayed ?? this.#run;
     this.host.dataset.stage = replayed ? 'replay' : this.#stage;
