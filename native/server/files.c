@@ -198,8 +198,11 @@ void mct_finish_read(struct mct_file_reader *reader, enum mct_file_error error, 
         notify(reader, NOTICE_RECORD, MCT_FILES_FOUND);
     } else if (!is_lookup && length == reader->length) {
         send_blocks(reader);
-    } else {
+    } else if (is_lookup) {
         report_damage(reader, "it is cut short or damaged; publish again", now_us);
+    } else {
+        report_damage(reader, "it is cut short or damaged, or a client has read past its end",
+                      now_us);
     }
 }
 

@@ -282,6 +282,10 @@ test('damage is an error, and no wrong byte is given out', async (t) => {
   flipByte(objectPath(own, 'small'), 0);
   await assert.rejects(bytesOf(client.download('/small')), { reason: 'DAMAGED' });
 
+  // Each chunk fits its list of digests, but the whole is not the file that the ETag names.
+  addSparseFile(own, '/misnamed', 2, Buffer.from('end'));
+  await assert.rejects(bytesOf(client.download('/misnamed')), { reason: 'DAMAGED' });
+
   renameSync(own, `${own}-unmounted`);
   await assert.rejects(client.download('/none'), { reason: 'DAMAGED' });
 });

@@ -42,18 +42,19 @@ export function digestsOf(content) {
 
 /**
  * Adds a file of `chunks` chunks of zeros and then `tail`, from the format alone and without
- * writing or hashing the zeros. So its name is not really its hash.
+ * writing or hashing the zeros. So by default its name is not its hash.
  */
-export function addSparseFile(store, path, chunks, tail) {
+export function addSparseFile(store, path, chunks, tail, name = sha256(path)) {
   const digests = Buffer.from(sha256(Buffer.alloc(CHUNK)).repeat(chunks) + sha256(tail), 'hex');
   write(objectPath(store, digests), digests);
-  write(objectPath(store, path), '');
-  truncateSync(objectPath(store, path), chunks * CHUNK);
-  writeFileSync(objectPath(store, path), tail, { flag: 'a' });
+  const object = hashedPath(store, 'objects', name);
+  write(object, '');
+  truncateSync(object, chunks * CHUNK);
+  writeFileSync(object, tail, { flag: 'a' });
   const record = Buffer.alloc(192);
   record.write('mctf\x01');
   record.writeBigUInt64LE(BigInt(chunks * CHUNK + tail.length), 5);
-  record.write(sha256(path) + sha256(digests), 13, 'hex');
+  record.write(name + sha256(digests), 13, 'hex');
   record.write('application/octet-stream', 77);
   write(recordPath(store, path), record);
 }

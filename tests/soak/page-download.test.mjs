@@ -2,13 +2,14 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { clientInPage } from '../browser/file-client.mjs';
 import { launchChromium } from '../browser/support.mjs';
-import { addSparseFile, CHUNK, storeOf } from '../files/support.mjs';
+import { addSparseFile, CHUNK, sha256, storeOf } from '../files/support.mjs';
 
 const LARGE_CHUNKS = Math.ceil(200e6 / CHUNK);
 
 test("200 MB reach a page that pauses, and the page's memory stays bounded", async (t) => {
   const [browser, store] = await Promise.all([launchChromium(), storeOf({})]);
-  addSparseFile(store, '/large', LARGE_CHUNKS, Buffer.from('end'));
+  const [tail, zeros] = [Buffer.from('end'), Buffer.alloc(LARGE_CHUNKS * CHUNK)];
+  addSparseFile(store, '/large', LARGE_CHUNKS, tail, sha256(Buffer.concat([zeros, tail])));
   const { page, client } = await clientInPage(t, browser, store, true, 'websocket');
   t.after(() => browser.close());
   const devtools = await page.context().newCDPSession(page);

@@ -1,4 +1,5 @@
 // The page runs exchanges, sessions and streams itself, and leaves the slow keys to a worker.
+import { sha256 } from '@noble/hashes/sha2.js';
 import { discard, type OneTimeKey } from '../client/one-time-keys.js';
 import type { Platform } from '../client/platform.js';
 import type { KeyStore } from '../client/server-key.js';
@@ -105,6 +106,7 @@ const keyCache: KeyStore = {
 
 export const browserPlatform: Platform = {
   keyStore: keyCache,
+  createSha256: () => sha256.create(),
   compileHttpParser,
   createWebSocket: (url) => new WebSocket(url),
 

@@ -30,7 +30,7 @@ export class Downloader {
   async download(given: unknown, init: unknown): Promise<Response> {
     const [path, request] = [pathArgument(given), readOptions(DOWNLOAD_OPTIONS, init)];
     const core = await this.platform.loadCore(this.source.settings.engine);
-    return new Download(core, this.#replicas, path, request).respond();
+    return new Download(this.platform, core, this.#replicas, path, request).respond();
   }
 
   close(): void {

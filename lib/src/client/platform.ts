@@ -2,6 +2,7 @@
 import type { Core } from '../engine/core.js';
 import type { FetchPlatform } from '../fetch/fetch.js';
 import type { CheckUrl } from '../fetch/urls.js';
+import type { FilePlatform } from '../files/download.js';
 import { invalidArgument } from '../shared/errors.js';
 import type { EngineName } from '../shared/types.js';
 import type { StreamRoute } from '../stream/opener.js';
@@ -23,7 +24,7 @@ import type { KeyStore } from './server-key.js';
 import type { ConnectSettings } from './settings.js';
 import type { Client } from './types.js';
 
-export interface Platform extends FetchPlatform {
+export interface Platform extends FetchPlatform, FilePlatform {
   keyStore: KeyStore;
   loadCore(engine?: EngineName): Promise<Core>;
   orderKey: OrderKey;

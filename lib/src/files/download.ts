@@ -8,6 +8,11 @@ import { type Part, partOf } from './conditions.js';
 import type { Replicas } from './replicas.js';
 import type { Order, Transfer } from './transfer.js';
 
+export interface FilePlatform {
+  /** WebCrypto cannot hash in parts. */
+  createSha256(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array };
+}
+
 export interface DownloadRequest {
   method: 'GET' | 'HEAD';
   headers: Headers;
@@ -42,6 +47,7 @@ export class Download {
   #forgetSignal = ignore;
 
   constructor(
+    private readonly platform: FilePlatform,
     private readonly core: Core,
     private readonly replicas: Replicas,
     private readonly path: string,
@@ -95,8 +101,7 @@ export class Download {
     }
   }
 
-  async #demand(bytes: Bytes, expected: Uint8Array): Promise<void> {
-    const digest = await sha256(bytes);
+  #demand(digest: Uint8Array, expected: Uint8Array): void {
     if (digest.every((byte, i) => byte === expected[i])) return;
     const message = `${this.#context}: the server's copy is damaged, as its hash shows.`;
     throw new McTinyError('FILE_UNAVAILABLE', message, { reason: 'DAMAGED' });
@@ -107,7 +112,9 @@ export class Download {
     const { chunk } = this.core.sizes;
     if (size <= chunk) return hash;
     const end = Math.ceil(size / chunk) * DIGEST_BYTES;
-    const check = (bytes: Bytes): Promise<void> => this.#demand(bytes, digestsHash);
+    const check = async (bytes: Bytes): Promise<void> => {
+      this.#demand(await sha256(bytes), digestsHash);
+    };
     // A list of one chunk is checked as it arrives, so that another replica can make up for it.
     const stretch = { start: 0, end, chunk };
     const transfer = this.#start({ name: digestsHash, stretch, ...(end <= chunk && { check }) });
@@ -120,7 +127,7 @@ export class Download {
 
   async *#chunksOf(record: FileRecord, { start, end }: Part): AsyncGenerator<Bytes, undefined> {
     const { chunk } = this.core.sizes;
-    if (record.size === 0) await this.#demand(new Uint8Array(), record.hash);
+    if (record.size === 0) this.#demand(await sha256(new Uint8Array()), record.hash);
     if (start === end) return;
     const digests = this.#digestsOf(record);
     digests.catch(this.stop.bind(this));
@@ -130,11 +137,19 @@ export class Download {
       stretch: { start: at, end: Math.min(Math.ceil(end / chunk) * chunk, record.size), chunk },
       isLarge: end - start >= LARGE_BYTES,
       check: async (bytes, offset) => {
-        await this.#demand(bytes, (await digests).subarray((offset / chunk) * DIGEST_BYTES));
+        this.#demand(
+          await sha256(bytes),
+          (await digests).subarray((offset / chunk) * DIGEST_BYTES),
+        );
       },
     });
-    for (let bytes; (bytes = await transfer.take()); at += chunk)
+    // Only this ties the list of digests to the ETag, which a caller may know from elsewhere.
+    const whole = end - start === record.size && end > chunk && this.platform.createSha256();
+    for (let bytes; (bytes = await transfer.take()); at += chunk) {
+      if (whole) whole.update(bytes);
+      if (whole && at + chunk >= end) this.#demand(whole.digest(), record.hash);
       yield bytes.subarray(Math.max(0, start - at), end - at);
+    }
   }
 
   /** Nothing is asked for before the first read. `this` must not lead back to the stream. */

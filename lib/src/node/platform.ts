@@ -1,4 +1,5 @@
 // What the client needs from Node: key files, WebSockets, decompression, threads and sockets.
+import { createHash } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { availableParallelism } from 'node:os';
@@ -128,6 +129,7 @@ export const nodePlatform: Platform = {
   proxyFor,
   compileHttpParser,
   decoders,
+  createSha256: () => createHash('sha256'),
 
   orderKey: (core, signal, isAwaited) =>
     keyTurns[core.engine.name].run(() => generateOneTimeKey(core), signal, isAwaited),
