@@ -154,6 +154,7 @@ enum mct_file_error mct_file_read_at(intptr_t file, uint64_t offset, uint8_t *by
 {
     OVERLAPPED place = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
     DWORD got = 0;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const BOOL read = ReadFile((HANDLE)file, bytes, capacity, &got, &place);
     *length = got;
     return outcome(read || GetLastError() == ERROR_HANDLE_EOF);
@@ -161,7 +162,7 @@ enum mct_file_error mct_file_read_at(intptr_t file, uint64_t offset, uint8_t *by
 
 void mct_file_close(intptr_t file)
 {
-    CloseHandle((HANDLE)file);
+    CloseHandle((HANDLE)file); // NOLINT(performance-no-int-to-ptr)
 }
 
 enum mct_file_error mct_file_create(const char *path, const uint8_t *bytes, uint32_t length,
