@@ -17,7 +17,7 @@ import {
 } from '../support/programs.mjs';
 import { percentile, repeat, row } from './statistics.mjs';
 
-const RUNS = 15;
+const RUNS = 7;
 const PATHS = {
   wan: { rtt: 117, mbps: 100 },
   wanRemembered: { rtt: 117, mbps: 100, exchange: laterExchange },
@@ -107,14 +107,14 @@ async function measureTls(rtt) {
   return { ...row(times, [rtt]), bytes };
 }
 
-export async function measure({ rounds = RUNS } = {}) {
+export async function measure() {
   const { stateDir, publicKeyPath } = await makeIdentity();
   const serverKey = await loadServerKey(publicKeyPath);
   const server = await startServer(stateDir);
   const results = {};
   try {
     for (const [name, path] of Object.entries(PATHS)) {
-      const runs = await repeat(rounds, (i) =>
+      const runs = await repeat(RUNS, (i) =>
         exchangeOver({ ...path, seed: i + 1 }, server.port, serverKey),
       );
       const resent = runs.map((stats) => (100 * stats.retransmissions) / stats.packetsReceived);

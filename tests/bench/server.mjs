@@ -89,10 +89,10 @@ async function askMany(identity, mode, ...counts) {
   return { perSecond, clientCpuUs, serverCpuUs: (1000 * total) / sent };
 }
 
-async function measureRequests(identity, rounds) {
+async function measureRequests(identity) {
   const steadily = (mode) => () => askMany(identity, mode, 15_000, 64);
   const [once, replayable, bare] = await alternate(
-    { rounds },
+    { rounds: 3 },
     ...['default', 'replayable', 'bare'].map(steadily),
   );
   const rowOf = (ours, name, unit) => row(column(ours, name), column(bare, name), unit);
@@ -127,7 +127,7 @@ export async function measure({ rounds = 11, only } = {}) {
   const parts = {
     responder: measureResponder,
     serverCpu: () => measureExchanges(identity, rounds),
-    requests: () => measureRequests(identity, rounds),
+    requests: () => measureRequests(identity),
     queuedRequestsCpu: () => measureQueue(identity),
     memory: async () => ({
       wasmHeapsMiB: await measureWasmHeap(),
