@@ -52,6 +52,7 @@ describe('the file', { concurrency: 2 }, () => {
       `${EXPOSE}service.db = 22\n[allow]\ndb = [\n'a',\n'b' # c\n]\nbd = [\n'a',\n]\n`,
       /line 9: allow.bd is for a service/,
     ],
+    ['expose', `${EXPOSE}service.db = 22\nallow.db = 'a,b'`, /line 4: allow.db must be a list/],
     ['expose', `${EXPOSE}[offered-by]\nnas = '*'`, /line 4: .*must name clients/],
     ['expose', `${EXPOSE}proxy-protocol = ['wbe']\nservice.web = 80`, /line 3: .*"wbe"/],
     [

@@ -245,13 +245,61 @@ describe('on their own ports', { concurrency: 3 }, () => {
     write('forward.toml', '');
     await forward.reload({ event: 'error', message: /no port to listen on.* stay in force/ });
     write('forward.toml', `timeout = 40\n${forwardText}`);
-    await ends('c', () =>
-      forward.reload({ event: 'error', message: /Only a restart changes timeout/ }),
-    );
+    await forward.reload({ event: 'error', message: /Only a restart changes timeout/ });
+    await pinged(open.c);
+    write('forward.toml', forwardText);
+    await ends('c', forward.reload);
     write('forward.toml', `${forwardText}c = 0`);
     const printed = forward.printed.length;
     await forward.reload();
     await pinged(dial(await forward.prints({ service: 'c' }, printed)));
+  });
+
+  test('a reload does not open to anyone what the file gives only to its clients', async (t) => {
+    const echo = await target(t);
+    const head = `dir = '${stateDir}'\nlisten = 0\ntarget = ${echo}\n`;
+    const expose = await start(t, `expose --config ${write('open.toml', `${head}anyone = true`)}`);
+    write('open.toml', `${head}clients = 'clients.txt'\nservice.db = ${echo}\nallow.db = ['*']`);
+    const { message } = await expose.reload({ event: 'error' });
+    const stranger = await clientOf(t, 'stranger', expose);
+    await assert.rejects(stranger('db'), { reason: 'UNKNOWN_SERVICE' });
+    assert.match(message, /Only a restart changes clients, anyone. The earlier settings stay/);
+  });
+
+  test('a Unix socket can answer after a clean end, and not after a failure', async (t) => {
+    const ended = [];
+    const keep = (socket) => socket.resume().on('end', () => ended.push(socket));
+    const expose = await start(t, `${EXPOSE} ${await target(t, keep, [path('upload.sock')])}`);
+    const alice = await clientOf(t, 'alice', expose);
+    async function answer() {
+      await until(() => ended.length > 0);
+      return new Promise((resolve) => ended.pop().write('done', resolve));
+    }
+    (await alice(undefined)).end('whole');
+    assert.ifError(await answer());
+    (await alice(undefined)).resetAndDestroy();
+    assert.equal((await answer())?.code, 'EPIPE');
+  });
+
+  test("a hub cannot flood offer's log, nor a server steer a terminal through JSON", async (t) => {
+    const parked = [];
+    const onStream = (socket) => parked.push(socket);
+    const hub = await serve({
+      stateDir,
+      onStream,
+      replayable: true,
+      onRequest: () => 'a\x9b2J\u202e',
+    });
+    t.after(() => hub.close());
+    const offer = await start(t, `offer ${as('homebox', hub)} --service nas=${await target(t)}`);
+    parked[0].write(proxyHeader(1, 2, 'alice', 'x'.repeat(256)));
+    assert.deepEqual(await once(parked[0], 'data'), [Buffer.of(0)]);
+    await offer.logs({ event: 'error', message: /too long/ });
+    await offer.stop();
+
+    const words = `connect ${as('alice', hub)} --request hi --json`.split(' ');
+    const printed = await output(process.execPath, [CLI, ...words], { cwd: folder });
+    assert.ok(printed.includes(String.raw`"reply":"a\u009b2J\u202e"`), printed);
   });
 
   test('the commands outlive a hang-up and a closed log', async (t) => {

@@ -9,6 +9,7 @@ import {
   type Stats,
 } from '../index.js';
 import { toHex } from '../shared/bytes.js';
+import { printableJson } from '../shared/printable.js';
 import { type Command, numberOption, parse } from './command.js';
 
 export const MAX_TIMEOUT_SECONDS = 86_400;
@@ -126,7 +127,7 @@ export const connectCommand: Command = {
       const reply = answer && new TextDecoder().decode(answer);
       if (values.json) {
         console.log(
-          JSON.stringify({
+          printableJson({
             ...session.stats,
             mode: session.mode,
             ticket: toHex(session.ticket),

@@ -40,10 +40,11 @@ export async function runDaemon<Plan>(settings: Settings, life: Life<Plan>): Pro
     try {
       const next = await settings.reread();
       const plan = life.plan(next);
-      outcome = 'The other changes are in force.';
-      await daemon.apply(plan);
+      // Half a file could open a service that is meant for `clients` to `anyone`, or offer it to the old hub.
       const fixed = settings.needingRestart(next).join(', ');
       if (fixed) throw new Error(`Only a restart changes ${fixed}.`);
+      outcome = 'The other changes are in force.';
+      await daemon.apply(plan);
       log.write('reloaded');
     } catch (error) {
       log.write('error', { message: `${messageOf(error)} ${outcome}` });

@@ -3,7 +3,7 @@ import { serverKeysArgument } from '../client/server-key.js';
 import { loadCore } from '../node/engines.js';
 import { hasCode } from '../shared/errors.js';
 import { optional, serviceName } from '../shared/options.js';
-import { printable } from '../shared/printable.js';
+import { printable, printableJson } from '../shared/printable.js';
 import { nameOf } from '../transport/route.js';
 import { Checkup, failed, type Finding } from './checkup.js';
 import { type Command, FAILURE, parse, UsageError } from './command.js';
@@ -50,7 +50,7 @@ export const doctor: Command = {
     const streams = !values['no-streams'];
     if (service !== undefined && !streams) throw new UsageError('--service needs a stream.');
     const print = (finding: Finding, address?: string): void => {
-      console.log(values.json ? JSON.stringify({ address, ...finding }) : lineOf(finding));
+      console.log(values.json ? printableJson({ address, ...finding }) : lineOf(finding));
     };
 
     let settings: ConnectSettings;

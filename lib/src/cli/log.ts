@@ -1,6 +1,7 @@
 // A daemon's lines, as text or JSON. It must outlive whoever reads them, and never wait for them.
 import type { ServerEvent } from '../server/types.js';
 import { McTinyError, messageOf } from '../shared/errors.js';
+import { printableJson } from '../shared/printable.js';
 import { ignore } from '../shared/waiting.js';
 
 /** Clients decide how often things fail, so a problem is told once in this time. */
@@ -11,15 +12,10 @@ const MAX_BACKLOG_BYTES = 2 ** 20;
 type Fields = Record<string, string | number | undefined>;
 
 /** Names come from files and from other machines, and must not forge a line or steer a terminal. */
-const escaped = (text: string): string =>
-  text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (found) =>
-    found.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
-  );
-
 function asText(fields: Fields): string[] {
   return Object.entries(fields).flatMap(([name, value]) => {
     if (value === undefined) return [];
-    return `${name}=${/^[\w.:/-]+$/.test(String(value)) ? value : JSON.stringify(value)}`;
+    return `${name}=${/^[\w.:/-]+$/.test(String(value)) ? value : printableJson(value)}`;
   });
 }
 
@@ -48,9 +44,9 @@ export class Log {
     if (count > 0) this.write('omitted', { count });
     const time = new Date().toISOString();
     const line = this.json
-      ? JSON.stringify({ time, event, ...fields })
+      ? printableJson({ time, event, ...fields })
       : [time, event, ...asText(fields)].join(' ');
-    process.stderr.write(`${escaped(line)}\n`);
+    process.stderr.write(`${line}\n`);
   }
 
   readonly audit = ({ type, via, client, ...rest }: ServerEvent): void => {

@@ -85,6 +85,9 @@ function fromFile(file: ConfigurationFile, keys: string[], kind: Kind, value: un
     throw error(`${label} must be ${takesList ? 'a list of texts' : 'one text or number'}.`);
   const texts = values.map((each) => String(each).trim());
   if (texts.includes('')) throw error(`${label} has an empty value.`);
+  // It would be one name, and match nobody. In a list, a name may have a comma.
+  if (kind === 'lists' && typeof value === 'string' && value.includes(','))
+    throw error(`${label} must be a list, such as ["alice", "bob"].`);
   return [new Given(label, name ?? '', texts, error, dirname(file.path))];
 }
 

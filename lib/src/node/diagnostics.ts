@@ -4,6 +4,7 @@ import { debuglog } from 'node:util';
 import { queueMicrotask } from '../shared/clock.js';
 import type { Publish } from '../shared/diagnostics.js';
 import { messageOf } from '../shared/errors.js';
+import { printableJson } from '../shared/printable.js';
 
 const log = debuglog('mctiny');
 
@@ -13,8 +14,8 @@ export const publish: Publish = (topic, message) => {
       ...message,
       error: 'error' in message ? messageOf(message.error) : undefined,
     };
-    // As JSON, since an error may quote a relay's words.
-    log('%s %s %j', topic, type, rest);
+    // An error may quote a relay, or a certificate.
+    log('%s %s %s', topic, type, printableJson(rest));
   }
   const subscribers = channel(`mctiny:${topic}`);
   // Later, so that a subscriber that closes the client does not find it in the middle of a step.

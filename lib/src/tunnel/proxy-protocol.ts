@@ -70,6 +70,8 @@ export function callerIn(header: Buffer): Visitor {
   const fields = new Map<number, string>();
   for (let at = size ? portsAt + 4 : portsAt; at < header.length;) {
     const end = at + 3 + header.readUInt16BE(at + 1);
+    if (end > Math.min(header.length, at + 3 + MAX_FIELD_BYTES))
+      throw new Error('A field of the PROXY header is too long.');
     fields.set(header.readUInt8(at), header.toString('utf8', at + 3, end));
     at = end;
   }
