@@ -3,8 +3,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { Agent, createServer, get, request } from 'node:http';
 import { test } from 'node:test';
+import axios from 'axios';
+import got from 'got';
 import { createClient, generateClientKey, loadServerKey } from 'mctiny';
 import { serve, sessionOf } from 'mctiny/server';
+import { closedPort } from '../support/ports.mjs';
 import { makeIdentity } from '../support/programs.mjs';
 import { ignoreStalls } from '../support/stalls.mjs';
 import { until } from '../support/until.mjs';
@@ -56,6 +59,16 @@ test('another host is refused before anything is sent, and a refusal reaches the
     await assert.rejects(read(url, { agent }), { code: 'INVALID_ARGUMENT', message: /in hosts/ });
   assert.equal(server.stats().answered['0'], 0);
   await assert.rejects(read('http://app/', { agent }), { code: 'NOT_AUTHORIZED' });
+});
+
+test('a redirect to https: does not take got or axios out of McTiny', async (t) => {
+  const location = `https://127.0.0.1:${await closedPort()}/`;
+  const { agent } = await setUp(t, (req, res) => res.writeHead(302, { location }).end());
+  const refusal = { message: /Protocol "https:" not supported/ };
+  patient(agent);
+  await assert.rejects(got('http://app/', { agent: { http: agent, https: agent } }), refusal);
+  const options = { httpAgent: agent, httpsAgent: agent, proxy: false };
+  await assert.rejects(axios.get('http://app/', options), refusal);
 });
 
 test('a response that is cut off is an error, even if only its close could end it', async (t) => {
