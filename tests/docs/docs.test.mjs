@@ -8,7 +8,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import ts from 'typescript';
 import {
@@ -20,7 +20,7 @@ import {
   startServer,
   temporaryFolder,
 } from '../support/programs.mjs';
-import { blocksIn, PAGES, read } from './pages.mjs';
+import { blocksIn, linksIn, PAGES, read } from './pages.mjs';
 
 /** A block that begins with its file's name needs the rest of its guide, and has a test of its own. */
 const isWholeProgram = (code) => !/^\/\/ \w+\.mjs$/m.test(code);
@@ -98,15 +98,16 @@ test('every relative link leads to a file, and to a heading in it', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  for (const page of PAGES) {
-    for (const [link, path, anchor] of read(page).matchAll(
-      /\]\((?!\w+:)([^)#\s]*)(?:#([^)]*))?\)/g,
-    )) {
-      const target = path ? join(dirname(page), path) : page;
-      assert.ok(existsSync(join(ROOT, target)), `${page}: ${link}`);
-      if (anchor) assert.ok(anchors(target).includes(anchor), `${page}: ${link}`);
-    }
+  for (const { page, target, anchor } of PAGES.flatMap(linksIn)) {
+    assert.ok(existsSync(join(ROOT, target)), `${page}: ${target}`);
+    if (anchor) assert.ok(anchors(target).includes(anchor), `${page}: ${target}#${anchor}`);
   }
+});
+
+test('every test and C source that a page names is there', () => {
+  for (const page of PAGES)
+    for (const [, path] of read(page).matchAll(/`((?:tests|native)\/[\w./-]+)`/g))
+      assert.ok(existsSync(join(ROOT, path)), `${page}: ${path}`);
 });
 
 test('docs/api.md names every export, member and error code', () => {

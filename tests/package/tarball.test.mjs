@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { FULL_RELEASES } from '../compatibility/releases.mjs';
+import { linksIn } from '../docs/pages.mjs';
 import { pack } from '../../scripts/lib/pack.mjs';
 import { installNode, NODE_VERSIONS } from '../../scripts/lib/tools.mjs';
 import { output, ROOT, run } from '../support/programs.mjs';
@@ -26,7 +27,19 @@ test('it installs with no install script', () => {
 test('it carries its licences, and no sources or tests', () => {
   const paths = packed.map(({ path }) => path);
   for (const path of ['LICENSE', 'THIRD-PARTY-NOTICES.md']) assert.ok(paths.includes(path), path);
-  for (const path of paths) assert.match(path, /^((dist|prebuilds|docs|examples)\/|[^/]+$)/);
+  for (const path of paths)
+    assert.match(path, /^((dist|prebuilds|docs|examples|server\/deploy)\/|[^/]+$)/);
+});
+
+test('every link in its pages leads to something that it carries', () => {
+  const paths = packed.map(({ path }) => path);
+  const carries = (target) => paths.some((path) => join(path, '/').startsWith(join(target, '/')));
+  const links = paths.filter((path) => path.endsWith('.md')).flatMap(linksIn);
+  assert.ok(links.length > 0);
+  assert.deepEqual(
+    links.filter(({ target }) => !carries(target)),
+    [],
+  );
 });
 
 test('the oldest Node that is tested is the one that `engines` names', () => {
