@@ -3,6 +3,7 @@ import './node/surroundings.js';
 import { createApi } from './client/api.js';
 import type { Client, ClientOptions } from './client/types.js';
 import { nodePlatform } from './node/platform.js';
+import { invalidArgument } from './shared/errors.js';
 import type { Mode, Step } from './shared/types.js';
 import type * as Types from './client/types.js';
 
@@ -61,6 +62,10 @@ export const generateClientKey: () => Promise<Types.ClientKey> = api.generateCli
 /** Reads and checks a client key. */
 export const loadClientKey: (source: Types.ClientKeySource) => Promise<Types.ClientKey> =
   api.loadClientKey;
+
+/** In a browser: the key that it keeps under `name`, which is made at the first call. */
+export const keepClientKey: (name: string) => Promise<Types.ClientKey> = () =>
+  Promise.reject(invalidArgument('keepClientKey() needs a browser. Use loadClientKey(path) here.'));
 
 /** Describes the packets of an exchange, indexed as in `PacketEvent.step`. */
 export const describeSteps: (mode?: Mode, options?: { clientKey?: boolean }) => Promise<Step[]> =

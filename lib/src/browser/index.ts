@@ -4,6 +4,7 @@ import { browserPlatform } from './platform.js';
 
 export { McTinyError } from '../shared/errors.js';
 export { normalizeAddress } from '../transport/address.js';
+export { keepClientKey } from './kept-key.js';
 export const {
   connect,
   createClient,

@@ -61,7 +61,7 @@ export function newClientKey(core: Core): ClientKey {
 }
 
 /** Takes ownership of `text`. */
-function parse(core: Core, text: Bytes, name: string): ClientKey {
+export function parseClientKey(core: Core, text: Bytes, name: string): ClientKey {
   const { status, ...key } = readClientKey(core, text);
   wipe(text);
   if (status) throw core.error(status, `Cannot use ${name}`, REMEDY);
@@ -73,7 +73,7 @@ async function readFile(core: Core, store: KeyStore, url: URL): Promise<ClientKe
     throw invalidArgument('A client key is secret, and is never downloaded. Pass its text.');
   }
   const { name, bytes } = await store.readFile(url, MAX_TEXT_BYTES, 'client key');
-  return parse(core, bytes, name);
+  return parseClientKey(core, bytes, name);
 }
 
 export async function readClientKeyFrom(
@@ -84,7 +84,7 @@ export async function readClientKeyFrom(
   if (isUrl(source)) return readFile(core, store, source);
   const text = await bytesOf(source, MAX_TEXT_BYTES, 'client key');
   try {
-    return parse(core, text, 'the client key');
+    return parseClientKey(core, text, 'the client key');
   } catch (asText) {
     if (typeof source !== 'string' || source.trim() === '' || !store.readFile) throw asText;
     return readFile(core, store, store.locate(source)).catch((asFile: unknown) => {

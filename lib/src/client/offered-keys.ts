@@ -23,7 +23,7 @@ export class OfferedKeys {
   constructor(
     private readonly store: KeyStore,
     addresses: readonly URL[],
-    fingerprints: readonly string[],
+    readonly fingerprints: readonly string[],
     private readonly proxy: ProxySetting,
     private readonly closing: AbortSignal,
   ) {

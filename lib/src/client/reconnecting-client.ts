@@ -336,7 +336,7 @@ export class ReconnectingClient {
 
   /** An address that has never worked is more likely mistyped than moving. */
   #noteFailure(error: unknown): void {
-    if (hasCode(error, 'TIMEOUT', ...(this.#current ? UNREACHABLE : []))) {
+    if (hasCode(error, 'TIMEOUT') || (this.#current && isOutage(error))) {
       this.#failures++;
       diagnose('retry', { type: 'exchange', server: this.source.settings.serverName, error });
       const text = `The last attempt ended so: ${error.message}`;
@@ -360,6 +360,11 @@ export class ReconnectingClient {
     const work = isDownloadingKey ? "download of the server's key from" : 'exchange with';
     return { text: `The ${work} ${settings.serverName} was still under way.` };
   }
+}
+
+function isOutage(error: unknown): error is McTinyError {
+  if (!(error instanceof McTinyError)) return false;
+  return UNREACHABLE.includes(error.code) || error.reason === 'NO_FINGERPRINT';
 }
 
 /** With full jitter, so that the clients of a restarted server do not return as one. */

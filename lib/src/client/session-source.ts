@@ -1,7 +1,7 @@
 // Where a client's sessions come from: the saved one at first, and then exchanges.
 import type { Core } from '../engine/core.js';
 import { type Bytes, copyOf, wipe } from '../shared/bytes.js';
-import { McTinyError } from '../shared/errors.js';
+import { clauseOf, invalidArgument, McTinyError } from '../shared/errors.js';
 import { ignore } from '../shared/waiting.js';
 import { nameOf } from '../transport/route.js';
 import { connect, resume } from './connect.js';
@@ -10,17 +10,31 @@ import { OfferedKeys } from './offered-keys.js';
 import type { Platform } from './platform.js';
 import { serverKeysArgument, type TrustedKeys } from './server-key.js';
 import type { LiveSession } from './session.js';
-import { type ClientSettings, clientSettings } from './settings.js';
+import { type ClientSettings, clientSettings, fingerprints } from './settings.js';
 
 /** Long enough for the hourly exchange. */
 const PATH_MEMORY_MS = 2 * 60 * 60_000;
 
 export type Sessions = Pick<SessionSource, 'settings' | 'isDownloadingKey' | 'resume' | 'connect'>;
 
+/** An earlier answer never stands in for one that fails, since it may name a key that was stolen. */
+async function ask(getFingerprint: () => unknown): Promise<string[]> {
+  let answer: unknown;
+  try {
+    answer = await getFingerprint();
+  } catch (cause) {
+    const message = `Cannot get the server's fingerprint: ${clauseOf(cause)}.`;
+    throw new McTinyError('KEY_UNREADABLE', message, { cause, reason: 'NO_FINGERPRINT' });
+  }
+  const name = 'The result of getFingerprint';
+  if (answer === undefined || answer === null) throw invalidArgument(`${name} is ${answer}.`);
+  return fingerprints(answer, name);
+}
+
 export class SessionSource {
   readonly settings: ClientSettings;
   readonly #unusable: McTinyError | undefined;
-  readonly #offered: OfferedKeys | undefined;
+  #offered: OfferedKeys | undefined;
   readonly #closing = new AbortController();
   #serverKeys: TrustedKeys | undefined;
   /** Whether the last exchange got no reply, as when the server has none of those keys. */
@@ -41,15 +55,9 @@ export class SessionSource {
       this.#unusable = error;
       this.settings = clientSettings('ws://page.invalid', options);
     }
-    const { addresses, serverKey, fingerprint, proxy } = this.settings;
-    if (fingerprint && serverKey === undefined)
-      this.#offered = new OfferedKeys(
-        platform.keyStore,
-        addresses,
-        fingerprint,
-        proxy,
-        this.#closing.signal,
-      );
+    const { serverKey, fingerprint, getFingerprint } = this.settings;
+    if (getFingerprint) this.#trust([]);
+    else if (fingerprint && serverKey === undefined) this.#trust(fingerprint);
     this.#saved = this.settings.resume && copyOf(this.settings.resume);
     this.settings.resume = undefined;
   }
@@ -127,12 +135,29 @@ export class SessionSource {
     }
   }
 
+  /** The keys in hand are kept for as long as the list stays the same. */
+  #trust(list: readonly string[]): OfferedKeys {
+    const offered = this.#offered;
+    if (offered && JSON.stringify(offered.fingerprints) === JSON.stringify(list)) return offered;
+    const { addresses, proxy } = this.settings;
+    const { keyStore } = this.platform;
+    return (this.#offered = new OfferedKeys(
+      keyStore,
+      addresses,
+      list,
+      proxy,
+      this.#closing.signal,
+    ));
+  }
+
   async #load(): Promise<{ core: Core; serverKeys: TrustedKeys }> {
     if (this.#unusable) throw this.#unusable;
     if (!this.#saved) this.platform.expectExchange?.();
     const core = await this.platform.loadCore(this.settings.engine);
-    if (this.#offered) {
-      const serverKey = await this.#offered.load(core, this.#wentUnanswered);
+    const { getFingerprint } = this.settings;
+    const offered = getFingerprint ? this.#trust(await ask(getFingerprint)) : this.#offered;
+    if (offered) {
+      const serverKey = await offered.load(core, this.#wentUnanswered);
       return { core, serverKeys: serverKeysArgument(core, { ...this.settings, serverKey }) };
     }
     return { core, serverKeys: (this.#serverKeys ??= serverKeysArgument(core, this.settings)) };

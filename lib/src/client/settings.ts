@@ -60,11 +60,14 @@ function savedSession(value: unknown): Uint8Array | undefined {
   throw invalidArgument('resume must be the Uint8Array that save() gave. Decode it if it is text.');
 }
 
+export const fingerprints = (value: unknown, name: string): string[] =>
+  oneOrSeveral(value, name).map(fingerprintText);
+
 const mode = choice(MODES, 'hybrid');
 
 const CONNECT_OPTIONS = {
   serverKey: checkedLater,
-  fingerprint: neverBlank((value, name) => oneOrSeveral(value, name).map(fingerprintText)),
+  fingerprint: neverBlank(fingerprints),
   clientKey: neverBlank(secretClientKey),
   mode,
   engine: engineName,
@@ -82,6 +85,7 @@ const CONNECT_OPTIONS = {
 
 const CLIENT_OPTIONS = {
   ...CONNECT_OPTIONS,
+  getFingerprint: callback<() => unknown>(),
   resume: savedSession,
   hosts: list(hostName),
   service: optional(serviceName),
@@ -161,6 +165,8 @@ export function connectSettings(address: unknown, options: unknown): ConnectSett
 export function clientSettings(address: unknown, options: unknown): ClientSettings {
   if (!options) throw invalidArgument('createClient() needs options with a serverKey.');
   const checked = readOptions(CLIENT_OPTIONS, options);
+  if (checked.getFingerprint && (checked.fingerprint ?? checked.serverKey) !== undefined)
+    throw invalidArgument('getFingerprint takes the place of fingerprint and serverKey. Give one.');
   checkMode(checked);
   return { ...checked, ...destinationOf(address, checked.proxy) };
 }

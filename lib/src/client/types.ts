@@ -168,10 +168,12 @@ export interface Session extends Disposable {
 export type Address = string | URL | readonly (string | URL)[];
 
 export interface ClientOptions extends Omit<ConnectOptions, 'serverKey'> {
-  /** Required, unless there is a `fingerprint`. */
+  /** Required, unless there is a `fingerprint` or `getFingerprint`. */
   serverKey?: ConnectOptions['serverKey'];
   /** Checks `serverKey`. Without one, the key is downloaded from a server with `httpServer`. */
   fingerprint?: string | readonly string[];
+  /** In place of both: asked before each exchange, so that the client follows a change of identity. */
+  getFingerprint?: () => string | readonly string[] | Promise<string | readonly string[]>;
   /** How many calls of `fetch` may be under way at once. Others wait. Default 32. */
   maxFetchStreams?: number;
   /** Other hosts that `fetch` and `agent` may name, such as `'api.example.org'`. Their requests go to this server too. */
