@@ -5,9 +5,9 @@ import typescript from 'typescript-eslint';
 
 /** The folders of lib/src. Each imports only from those before it, and that includes types. */
 const PORTABLE = ['shared', 'engine', 'transport', 'stream', 'fetch', 'files', 'client'];
-const LAYERS = [...PORTABLE, 'node', 'browser', 'server', 'tunnel', 'cli', 'testing'];
-/** These two sit above the package's main entry, and use it. */
-const APPLICATIONS = ['cli', 'testing'];
+const LAYERS = [...PORTABLE, 'node', 'browser', 'server', 'tunnel', 'demo', 'cli', 'testing'];
+/** These sit above the package's main entry, and use it. */
+const APPLICATIONS = ['demo', 'cli', 'testing'];
 
 const CLOCK_GLOBALS = [
   'performance',
@@ -59,8 +59,11 @@ export default defineConfig(
     ignores: ['lib/src/cli/*', 'lib/src/server/wasm-{worker,sockets}.ts'],
     rules: { 'no-restricted-globals': ['error', ...CLOCK_GLOBALS] },
   },
-  { files: ['web/**/*.ts'], rules: forbid('/desktop/', '/lib/src/(?!visualiser)', '^node:') },
-  { files: ['desktop/**/*.ts'], rules: forbid('/lib/src/', '/dist/') },
+  {
+    files: ['web/**/*.ts'],
+    rules: forbid('/desktop/', '/lib/src/(?!visualiser|demo/terms)', '^node:'),
+  },
+  { files: ['desktop/**/*.ts'], rules: forbid('/lib/src/(?!demo/terms)', '/dist/') },
   {
     files: ['tests/**/*.mjs'],
     ignores: ['tests/support/internals.mjs'],

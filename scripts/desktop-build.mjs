@@ -13,7 +13,15 @@ export const APP = join(DESKTOP, 'dist');
 export const HOST = `${process.platform}-${process.arch}`;
 export const PROGRAMS = ['mctiny-master', 'mctiny-rotate', 'mctiny-server'];
 
-export const UTILITIES = ['exchange', 'crowd', 'conventional', 'thief', 'delivery'];
+export const UTILITIES = [
+  'exchange',
+  'crowd',
+  'conventional',
+  'thief',
+  'delivery',
+  'rig',
+  'visitor',
+];
 
 const LIBRARY = join('node_modules', 'mctiny');
 
@@ -37,6 +45,21 @@ export function manifestOf(folder) {
   return JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
 }
 
+/**
+ * By path, since the package does not export demo/. And by name, a packaged app that lies inside
+ * the clone would load the clone's library in place of its own.
+ * @type {import('esbuild').Plugin}
+ */
+const ownLibrary = {
+  name: 'own-library',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^mctiny($|\/)/ }, ({ path }) => ({
+      path: path.replace('mctiny', './node_modules/mctiny/dist/node'),
+      external: true,
+    }));
+  },
+};
+
 async function bundle() {
   const esbuild = await import('esbuild');
   const shared = {
@@ -56,7 +79,8 @@ async function bundle() {
     },
     platform: 'node',
     outExtension: { '.js': '.cjs' },
-    external: ['electron', 'mctiny'],
+    external: ['electron'],
+    plugins: [ownLibrary],
   });
   const page = ['index.ts', 'style.css'].map((name) => ({
     in: `renderer/${name}`,

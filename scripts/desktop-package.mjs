@@ -48,8 +48,9 @@ function writeIcons() {
  * With these fuses whole, any local program could run its own code with the app's permissions.
  * @param {string} folder
  * @param {string} target
+ * @param {string} version Electron's
  */
-async function disableNodeEntrances(folder, target) {
+async function disableNodeEntrances(folder, target, version) {
   const { flipFuses, FuseV1Options, FuseVersion } = loadTool('@electron/fuses');
   const mac = target.startsWith('darwin');
   const name = target.startsWith('linux') ? 'mctiny-desktop' : `McTiny.${mac ? 'app' : 'exe'}`;
@@ -59,6 +60,9 @@ async function disableNodeEntrances(folder, target) {
     [FuseV1Options.EnableNodeOptionsEnvironmentVariable]: false,
     [FuseV1Options.EnableNodeCliInspectArguments]: false,
     [FuseV1Options.OnlyLoadAppFromAsar]: true,
+    [FuseV1Options.EnableEmbeddedAsarIntegrityValidation]: true,
+    // The stand-in is older than this fuse.
+    ...(parseInt(version) >= 29 && { [FuseV1Options.GrantFileProtocolExtraPrivileges]: false }),
     resetAdHocDarwinSignature: mac && process.platform === 'darwin',
   });
 }
@@ -109,7 +113,7 @@ export async function packageDesktop({ version, zipFolder }, target = HOST) {
       },
       win32metadata: { CompanyName: manifestOf(APP).productName },
     });
-    await disableNodeEntrances(join(ROOT, folder), target);
+    await disableNodeEntrances(join(ROOT, folder), target, version);
     // The packager leaves it as private as the temporary folder that it was.
     chmodSync(join(ROOT, folder), 0o755);
   });

@@ -82,6 +82,8 @@ const NEEDS_HOSTS = ['doctor', 'one-port', 'only-a-proxy', 'pg-socket', 'roaming
 
 /** These preload libraries, read /proc or run Linux's own tools. */
 const LINUX_ONLY = [
+  'browser/demo-command.test.mjs',
+  'soak/tour.test.mjs',
   'compatibility/interfaces.test.mjs',
   'compatibility/tunnel-configuration.test.mjs',
   'tunnel/services.test.mjs',
@@ -117,6 +119,7 @@ const TOOLS = {
   runtimes: ['chromium'],
   soak: ['redis'],
   'soak/page-download.test.mjs': ['chromium'],
+  'soak/tour.test.mjs': ['chromium'],
   tools: ['chromium'],
   'tunnel/one-port.test.mjs': ['iproute2', 'nginx', 'openssh', 'postgresql'],
   'tunnel/doctor.test.mjs': ['iproute2'],

@@ -1,33 +1,26 @@
-// `mctiny demo` as a process, and its page in Firefox.
+// `mctiny demo` as a process, its page in Firefox, and its controls and tour in Chromium.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import puppeteer from 'puppeteer-core';
+import { startDemo } from '../support/demo.mjs';
+import { closedPortPair } from '../support/ports.mjs';
 import { CLI, makeIdentity, run, temporaryFolder } from '../support/programs.mjs';
-import { findBrowser, forbidOvertaking, PATIENCE_MS, recover, serveFiles } from './support.mjs';
+import { checkStop, testTour } from '../support/tour.mjs';
+import {
+  findBrowser,
+  forbidOvertaking,
+  launchChromium,
+  newPage,
+  PATIENCE_MS,
+  recover,
+  serveFiles,
+} from './support.mjs';
 
-/** `closed` resolves once the demo and both programs, which share its stderr, have all ended. */
-async function startDemo(t, args = [], wrap = (command) => command) {
-  const scratch = temporaryFolder();
-  const [program, ...rest] = wrap([process.execPath, CLI, 'demo', '--port', '0', ...args]);
-  const child = spawn(program, rest, {
-    env: { ...process.env, TMPDIR: scratch },
-    stdio: ['ignore', 'pipe', 'pipe'],
-    detached: true,
-  });
-  let stderr = '';
-  child.stderr.on('data', (chunk) => (stderr += chunk));
-  const closed = once(child, 'close').then(([status]) => ({ status, stderr }));
-  t.after(() => child.kill() && closed);
-  const failed = closed.then(() => assert.fail(`the demo ended: ${stderr}`));
-  const [line] = await Promise.race([once(createInterface(child.stdout), 'line'), failed]);
-  const [url] = /http:\/\/127\.0\.0\.1:\d+\/$/.exec(line);
-  return { child, url, closed, scratch };
-}
+const describe = async ({ url }) => (await fetch(`${url}demo.json`)).json();
 
 test('Ctrl-C leaves no process and no key behind', { timeout: PATIENCE_MS }, async (t) => {
   const { child, url, closed, scratch } = await startDemo(t);
@@ -36,7 +29,7 @@ test('Ctrl-C leaves no process and no key behind', { timeout: PATIENCE_MS }, asy
   process.kill(-child.pid, 'SIGINT');
   const { status, stderr } = await closed;
   assert.equal(status, 0);
-  assert.doesNotMatch(stderr, /has stopped/);
+  assert.doesNotMatch(stderr, /stopped/);
   assert.deepEqual(readdirSync(scratch), []);
 });
 
@@ -53,7 +46,7 @@ test('with an existing state directory', { timeout: PATIENCE_MS }, async (t) => 
   const { child, url, closed } = await startDemo(t, ['--state', stateDir]);
 
   await t.test('it serves that identity', async () => {
-    assert.equal((await (await fetch(`${url}demo.json`)).json()).fingerprint, fingerprint);
+    assert.equal((await describe({ url })).fingerprint, fingerprint);
   });
 
   await t.test('it serves its own files only, under a strict policy', async () => {
@@ -64,6 +57,22 @@ test('with an existing state directory', { timeout: PATIENCE_MS }, async (t) => 
       assert.equal((await fetch(url + path)).status, 404, path);
     }
     assert.equal((await fetch(url, { method: 'POST' })).status, 405);
+  });
+
+  await t.test('it takes orders only from its own origin', async () => {
+    const { origin, port } = new URL(url);
+    const ask = (path, headers, method = 'POST') =>
+      fetch(`${url}control/${path}`, { method, headers });
+    const pid = async () => (await (await ask('read', { origin })).json()).pid;
+    const before = await pid();
+    for (const other of ['null', 'http://127.0.0.1:1', `http://example.org:${port}`])
+      assert.equal((await ask('kill', { origin: other })).status, 403, other);
+    assert.equal((await ask('kill', {})).status, 403);
+    assert.equal((await ask('kill', { origin }, 'GET')).status, 403);
+    assert.equal((await ask('tour/nothing', { origin })).status, 404);
+    assert.equal((await ask('tour/key-check/00', { origin })).status, 500);
+    assert.ok(before > 0);
+    assert.equal(await pid(), before);
   });
 
   await t.test('a kill takes the server and the relay with it', async () => {
@@ -86,6 +95,56 @@ test('a busy port, a bad port and a folder without keys are named', async (t) =>
     assert.ok(stderr.includes(phrase), stderr);
     assert.equal(status, expectedStatus);
   }
+});
+
+test('the page, with the demo behind it', async (t) => {
+  const args = ['--port', String(await closedPortPair())];
+  const [browser, demo] = await Promise.all([launchChromium(), startDemo(t, args)]);
+  const page = await newPage(t, browser, { viewport: { width: 1280, height: 600 } });
+  t.after(() => browser.close());
+  await page.goto(demo.url);
+  const reading = page.locator('#server-reading');
+  async function exchange() {
+    await page.getByRole('button', { name: 'Start' }).click();
+    const status = page.locator('#status:is([data-state=done], [data-state=error])');
+    assert.match(await status.textContent(), /^Both sides hold the same key/);
+  }
+
+  await page.getByRole('button', { name: 'Present' }).dblclick();
+  await testTour(t, page);
+
+  await t.test('kills the server, which comes back on its port', async () => {
+    const [server] = /^Server \d+:/.exec(await reading.textContent());
+    await page.getByRole('button', { name: 'Kill the server' }).click();
+    await reading.filter({ hasText: /^Server \d+:/, hasNotText: server }).waitFor();
+    await exchange();
+    await reading.filter({ hasText: / (9[7-9]\d|[\d,]{5,}) answers/ }).waitFor();
+  });
+
+  await t.test('outlives the relay', async () => {
+    const { pid } = demo.child;
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
+    const relay = children.find((each) =>
+      /mctiny-relay/.test(readFileSync(`/proc/${each}/cmdline`)),
+    );
+    const health = new URL('/healthz', (await describe(demo)).relay);
+    const noticed = once(demo.child.stderr, 'data');
+    process.kill(Number(relay), 'SIGKILL');
+    assert.match(String(await noticed), /^mctiny-relay stopped \(SIGKILL\).* Starting it again/s);
+    while (!(await fetch(health).catch(() => undefined))) await sleep(50);
+    await exchange();
+  });
+
+  await t.test('finds the next demo on its port, with no reload', async (t) => {
+    demo.child.kill();
+    await demo.closed;
+    await reading.filter({ hasText: 'The demo has stopped' }).waitFor();
+    await startDemo(t, args);
+    await exchange();
+    await page.getByRole('button', { name: 'Present' }).click();
+    await page.keyboard.press('1');
+    await checkStop(page, 1);
+  });
 });
 
 test('the page works in Firefox, over WebTransport', async (t) => {

@@ -187,18 +187,21 @@ test('the page, over WebTransport', async (t) => {
     assert.ok(Math.min(...sizes) >= 12);
   });
 
-  await t.test('presents a tour at 1280×720, by the arrow keys', async () => {
+  await t.test('brings a reply into view at 1280×720', async () => {
     await page.setViewportSize({ width: 1280, height: 720 });
+    await (await sendMessage(page, 'down here')).waitFor();
+    await assertOnScreen(page, '#message-reply bdi');
+  });
+
+  await t.test('says what its tour cannot show without the controls', async () => {
+    assert.ok(await button(page, 'Kill the server').isHidden());
     await button(page, 'Present').click();
-    for (let stop = 1; stop <= 5; stop++) {
-      assert.equal(await text(page, '#tour nav span'), `${stop} of 5`);
-      assert.ok((await smallestText(page)) >= 16);
-      await assertOnScreen(page, 'body', '.grid', '#start');
-      await page.keyboard.press('ArrowRight');
+    await page.locator('#tour [data-state=done]', { hasText: 'so it has the key too' }).waitFor();
+    for (const stop of '3456') {
+      await page.keyboard.press(stop);
+      await page.locator('#tour [data-state=idle]', { hasText: 'cannot show' }).waitFor();
     }
-    await page.keyboard.press('PageUp');
-    assert.equal(await text(page, '#tour nav span'), '4 of 5');
-    await button(page, 'Leave').click();
+    await page.keyboard.press('Escape');
   });
 
   await t.test("runs the paper's exchange", async () => {
@@ -229,6 +232,21 @@ test('the page, on a bad path', async (t) => {
     await assertSuccess(page);
     assert.ok(Number((await text(page, '[data-counter=resent]')).replace(',', '')) > 100);
     assert.ok((await countPackets(page, 'recovered')) > 100);
+    await page.getByLabel('Loss').fill('0');
+  });
+
+  await t.test('blames nobody while the chosen loss can explain a silence', async () => {
+    await page.getByLabel('Loss').fill('30');
+    await page.getByLabel('Added delay').fill('300');
+    await backend.server.stop('SIGKILL');
+    try {
+      await button(page, 'Start').click();
+      await says(page, 'silent', '30% of packets lost each way, as you chose');
+    } finally {
+      backend.server = await startServer(backend.stateDir, { port: backend.server.port });
+    }
+    await button(page, 'Cancel').click();
+    await says(page, 'idle', 'Cancelled');
     await page.getByLabel('Loss').fill('0');
   });
 
@@ -288,7 +306,7 @@ test('the page, on a bad path', async (t) => {
       await button(page, 'Start').click();
       const { state, message } = await outcome(page);
       assert.equal(state, 'error');
-      assert.match(message, /^The relay.* is not answering\. Run/);
+      assert.match(message, /^The relay.* is not answering\.$/);
     } finally {
       relay = await startRelay(path.port, { port: relay.port });
     }
@@ -315,7 +333,7 @@ test('the page, as time passes and the demo changes', async (t) => {
     assert.ok(await button(page, 'Send').isDisabled());
   });
 
-  await t.test('asks for a reload once another demo has its port', async (t) => {
+  await t.test('asks for a reload if the next demo’s relay is elsewhere', async (t) => {
     page.site.close();
     await button(page, 'Start').click();
     await says(page, 'error', 'The demo has stopped');

@@ -37,6 +37,9 @@ test('the main process refuses arguments of the wrong shape', async () => {
     ['exportTrace', crypto.randomUUID(), 'exe'],
     ['saveProfile', { name: '', address, fingerprint: '../history.json' }],
     ['fetchKey', 7],
+    ['openTrace', app.data],
+    ['orderRig', 'stop'],
+    ['converse', address],
   ]) {
     const call = app.page.evaluate(
       ([method, values]) => window.desktop[method](...values),

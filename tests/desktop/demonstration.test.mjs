@@ -102,20 +102,18 @@ test('the same crowd fills the conventional server, and leaves McTiny as it was'
   assert.equal(app.newestRun().conventional.state, 'complete');
 });
 
-test('a crowd stops on request, and when its server is gone', async () => {
+test('a crowd stops on request', async () => {
   await app.menu('crowd');
   await app.press('Stop crowd');
-  await app.press('Start a crowd');
-  await app.shows('#crowd-note', /^[1-9]/);
-  process.kill((await app.server()).pid, 'SIGKILL');
-  await app.shows('#server-complaint', 'mctiny-server stopped (SIGKILL)');
   await app.shows('#crowd', 'Start a crowd');
   assert.ok((await app.number('#crowd-note')) < 100);
+});
 
-  await app.press('Start');
-  await app.shows('#status[data-state=error]', 'The bundled server is not running');
-  await app.press('Restart');
-  await app.server();
+test('a server that is killed midway comes back on its port, and the run goes on', async () => {
+  const old = await app.server();
+  await app.exchange({ delayMs: 400, midway: () => process.kill(old.pid, 'SIGKILL') });
+  await until('another process', async () => (await app.server()).pid !== old.pid);
+  assert.equal((await app.server()).address, old.address);
 });
 
 test('a full turn of the ring ends an exchange, and the app says why', async () => {
@@ -196,6 +194,25 @@ test('a past run comes back, and exports as JSON and CSV without secrets', async
     lines,
     events.map((event) => cellsOf(event).join(',')),
   );
+});
+
+test('an exported trace opens again, and any other file is named', async () => {
+  const path = join(temporaryFolder(), 'trace.json');
+  await app.answerDialogs(path);
+  await app.press('Export JSON…');
+  await app.shows('#history-note', path);
+  const keyCheck = await app.text('[data-fact=key-check]');
+  await app.exchange();
+  writeFileSync(path, `\ufeff${readFileSync(path, 'utf8')}`);
+  await app.menu('open-trace');
+  await app.shows('[data-fact=key-check]', keyCheck);
+  assert.equal(await app.text('[data-counter=packets]'), '971 of 971 packets');
+  writeFileSync(path, 'atMs,type');
+  await app.press('Open…');
+  await app.shows('#notices', 'is not a trace');
+  await app.press('Dismiss');
+  await app.page.locator('#history tbody tr').last().click();
+  await app.page.locator('#export-csv:enabled').waitFor();
 });
 
 test('a failed export says why', async () => {

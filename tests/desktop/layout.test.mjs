@@ -22,23 +22,4 @@ test('the window', async (t) => {
       assert.ok((await smallestText(page)) >= 12);
     }
   });
-
-  await t.test('presents each stop whole at 1280×720, in text of 16 px or more', async () => {
-    await app.menu('present');
-    await app.shows('#tour', 'quantum');
-    const stops = Number((await app.text('#tour nav span')).split(' of ')[1]);
-    assert.ok(stops >= 5);
-    for (let stop = 1; stop <= stops; stop++) {
-      assert.equal(await app.text('#tour nav span'), `${stop} of ${stops}`);
-      await assertOnScreen(page, ...ESSENTIALS, '#tour', '#server-panel', '#visualiser');
-      assert.ok((await smallestText(page)) >= 16);
-      await page.keyboard.press('ArrowRight');
-    }
-  });
-
-  await t.test('lets the presenter press the suggested button with Enter', async () => {
-    while (!(await app.text('#tour nav span')).startsWith('1 '))
-      await page.keyboard.press('ArrowLeft');
-    assert.equal((await app.outcomeOf(() => page.keyboard.press('Enter'))).state, 'done');
-  });
 });

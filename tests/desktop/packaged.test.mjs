@@ -4,6 +4,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { temporaryFolder } from '../support/programs.mjs';
+import { checkStop } from '../support/tour.mjs';
 import { launchPackage, PACKAGE, processes } from './support.mjs';
 
 const RESOURCES = join(PACKAGE, 'resources');
@@ -35,7 +36,7 @@ test('it opened as an app, ignoring ELECTRON_RUN_AS_NODE, NODE_OPTIONS and --ins
   assert.doesNotMatch(app.log(), /Debugger listening/);
 });
 
-test('both engines, the crowd, the thief and streams work from the package', async () => {
+test('both engines, the crowd, the thief, streams and the tour work from the package', async () => {
   for (const engine of ['native', 'wasm']) {
     await app.page.locator('#engine').selectOption(engine);
     assert.match(await app.exchange(), /^Both sides hold the same key/);
@@ -56,5 +57,7 @@ test('both engines, the crowd, the thief and streams work from the package', asy
   await app.shows('#file-received', /^[1-9]/);
   await app.press('Stop');
   await app.shows('#file-status', 'Stopped');
+  await app.press('Present');
+  await checkStop(app.page, 1);
   assert.deepEqual(app.errors, []);
 });

@@ -15,20 +15,24 @@ const opens = (socket) =>
     (error) => (error.code === 'EADDRINUSE' ? false : Promise.reject(error)),
   );
 
-/** A port that is closed in both TCP and UDP. No other test gets it while this process lives. */
-export async function closedPort() {
-  const port = FIRST + randomInt(COUNT);
+async function claim(port) {
   // Whoever listens on a port's twin owns the port.
-  if (
-    !(await opens(
-      createServer()
-        .listen(port + COUNT, HOST)
-        .unref(),
-    ))
-  )
-    return closedPort();
+  const twin = createServer().listen(port + COUNT, HOST);
+  if (!(await opens(twin.unref()))) return false;
   const sockets = [createServer().listen(port, HOST), createSocket('udp4').bind(port, HOST)];
   const opened = await Promise.all(sockets.map(opens));
   await Promise.all(sockets.map((socket) => new Promise((resolve) => socket.close(resolve))));
-  return opened.every(Boolean) ? port : closedPort();
+  return opened.every(Boolean);
+}
+
+/** A port that is closed in both TCP and UDP. No other test gets it while this process lives. */
+export async function closedPort() {
+  const port = FIRST + randomInt(COUNT);
+  return (await claim(port)) ? port : closedPort();
+}
+
+/** The first of two such ports in a row. */
+export async function closedPortPair() {
+  const port = await closedPort();
+  return port + 1 < FIRST + COUNT && (await claim(port + 1)) ? port : closedPortPair();
 }

@@ -10,7 +10,7 @@ import { type ProgramName, programPath, type RunningProgram, startProgram } from
 import * as z from 'zod';
 import { errorMessage } from '../../../web/src/format.js';
 import { DOWNTIME_MS, type Emit, READING_MS, RING_SLOTS, type ServerState } from '../shared/api.js';
-import { LOOPBACK } from '../shared/conventional.js';
+import { LOOPBACK } from '../../../lib/src/demo/terms.js';
 import type { PinnedKey } from '../shared/pinned-key.js';
 import { setAside } from './files.js';
 
@@ -80,7 +80,7 @@ export class BundledServer {
     return this.#ready;
   }
 
-  /** Kills the process without warning: it has nothing to save. */
+  /** Kills the process without warning: it has nothing to save. One that dies comes back this way too. */
   async restart(): Promise<void> {
     if (this.#state.state !== 'starting') {
       this.#setState({ state: 'starting' });
@@ -153,10 +153,9 @@ export class BundledServer {
       return this.#launch();
     });
     this.#program = program;
-    void program.ended.then((how) => {
-      if (this.#program !== program) return;
-      this.#program = undefined;
-      this.#ready = this.#track(Promise.reject(new Error(how)), true);
+    void program.ended.then(() => {
+      // A failure to come back shows as the state.
+      if (this.#program === program) this.restart().catch(() => undefined);
     });
     const port = (this.#port = program.ready.port);
     const address = `udp://${LOOPBACK}:${port}`;
@@ -200,10 +199,10 @@ export class BundledServer {
     this.emit('reading', { residentBytes, answered: sum(answered), dropped: sum(dropped), ring });
   }
 
-  #track(starting: Promise<Endpoint>, started = false): Promise<Endpoint> {
+  #track(starting: Promise<Endpoint>): Promise<Endpoint> {
     starting.catch((error: unknown) => {
       this.#losePort();
-      this.#setState({ state: 'failed', started, message: errorMessage(error) });
+      this.#setState({ state: 'failed', message: errorMessage(error) });
     });
     return starting;
   }

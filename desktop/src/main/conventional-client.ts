@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import type { Transfer } from '../shared/api.js';
-import { FULL, KEY_BYTES, LOOPBACK } from '../shared/conventional.js';
+import { FULL, KEY_BYTES, LOOPBACK } from '../../../lib/src/demo/terms.js';
 import type { ConventionalServer } from './conventional-server.js';
 
 /**

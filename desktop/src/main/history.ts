@@ -24,7 +24,7 @@ const stats = z.object({
   transport: z.enum(['udp', 'webtransport', 'websocket']),
 });
 
-const run = z.object({
+export const runSchema = z.object({
   id,
   startedAt: z.iso.datetime(),
   server: z.object({ name: z.string(), address: z.string(), fingerprint }),
@@ -51,9 +51,9 @@ const run = z.object({
     .optional(),
 });
 
-const historySchema = z.object({ version: z.literal(1), runs: z.array(run) });
+const historySchema = z.object({ version: z.literal(1), runs: z.array(runSchema) });
 
-const packetsSchema = z.object({
+export const packetsSchema = z.object({
   version: z.literal(1),
   events: z.array(
     z.object({

@@ -4,6 +4,7 @@ import { app, dialog } from 'electron';
 import type { PacketEvent } from 'mctiny';
 import type { Emit, Run } from '../shared/api.js';
 import { errorMessage } from '../../../web/src/format.js';
+import type { Conversation } from '../../../web/src/tour/visits.js';
 import { BundledServer } from './bundled-server.js';
 import { ConventionalServer } from './conventional-server.js';
 import { Courier } from './courier.js';
@@ -19,7 +20,8 @@ import { Profiles } from './profiles.js';
 import { Runner } from './runner.js';
 import { stepsOf } from './steps.js';
 import { Theft } from './theft.js';
-import { formatTrace } from './trace-formats.js';
+import { Tour } from './tour.js';
+import { formatTrace, readExportedTrace } from './trace-formats.js';
 import { createWindow } from './window.js';
 
 async function open(): Promise<void> {
@@ -46,6 +48,7 @@ async function open(): Promise<void> {
   const runner = new Runner(server, conventional, profiles, keep, emit);
   const crowd = new Crowd(server, conventional, emit);
   const courier = new Courier(server, emit);
+  const tour = new Tour(join(folder, 'tour'), emit);
   const keys = new KeyImport();
 
   answerRequests(window, {
@@ -98,9 +101,20 @@ async function open(): Promise<void> {
       if (path) writeAtomically(path, formatTrace(trace, format));
       return path;
     },
+    async openTrace() {
+      const path = await askForFile(window, 'Open a trace that was exported as JSON');
+      return path ? readExportedTrace(path) : undefined;
+    },
     async clearHistory() {
       if (await confirmed(window, 'Delete every run and its trace?', 'Delete')) history.clear();
     },
+    orderRig: async (order) => (await tour.order(order)).state,
+    rigKeyCheck: async (ticket) => (await tour.order('read', ticket)).keyCheck,
+    converse: () => tour.visit('conversation') as Promise<Conversation>,
+    async downloadPicture() {
+      await tour.visit('picture');
+    },
+    endVisit: tour.endVisit,
   });
   installMenu(emit);
 
@@ -122,10 +136,12 @@ async function open(): Promise<void> {
   app.on('will-quit', () => {
     server.stop();
     theft.discard();
+    tour.stop();
   });
   window.webContents.on('render-process-gone', (_event, { reason }) => {
     void runner.cancel();
     courier.cancel();
+    tour.endVisit();
     crowd.stop();
     if (window.isDestroyed()) return;
     // A page that crashes before its first snapshot would only crash again.

@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import type { BrowserWindow } from 'electron';
 import * as z from 'zod';
 import { type Answer, BUNDLED, MAX_DELAY_MS, MAX_LOSS, type Requests } from '../shared/api.js';
+import { ORDERS } from '../../../lib/src/demo/terms.js';
 import { errorMessage } from '../../../web/src/format.js';
 import { firstProblem } from './files.js';
 import { PAGE_URL } from './page.js';
@@ -53,7 +54,13 @@ const ARGUMENTS: { [Name in keyof Requests]: z.ZodType<Parameters<Requests[Name]
   removeProfile: z.tuple([id]),
   readTrace: z.tuple([id]),
   exportTrace: z.tuple([id, z.enum(['json', 'csv'])]),
+  openTrace: none,
   clearHistory: none,
+  orderRig: z.tuple([z.enum(ORDERS)]),
+  rigKeyCheck: z.tuple([z.hex().max(4096)]),
+  converse: none,
+  downloadPicture: none,
+  endVisit: none,
 };
 
 async function answer(handlers: Handlers, name: keyof Requests, args: unknown): Promise<Answer> {

@@ -35,6 +35,7 @@ export function installMenu(emit: Emit): void {
       submenu: [
         command('add-server', 'Add Server…', 'CmdOrCtrl+N'),
         SEPARATOR,
+        command('open-trace', 'Open Trace…', 'CmdOrCtrl+O'),
         command('export-json', 'Export Trace as JSON…', 'CmdOrCtrl+S'),
         command('export-csv', 'Export Trace as CSV…', 'CmdOrCtrl+Shift+S'),
         command('clear-history', 'Clear History…'),
@@ -65,7 +66,7 @@ export function installMenu(emit: Emit): void {
     {
       label: '&View',
       submenu: [
-        command('present', 'Presentation View', 'F5'),
+        command('present', 'Present the Tour', 'F5'),
         SEPARATOR,
         themeItem('System Appearance', 'system'),
         themeItem('Light', 'light'),

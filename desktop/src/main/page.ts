@@ -47,8 +47,8 @@ export function servePage(): void {
   });
   const { defaultSession } = session;
   defaultSession.setPermissionCheckHandler(() => false);
-  defaultSession.setPermissionRequestHandler((_contents, _permission, grant) => {
-    grant(false);
+  defaultSession.setPermissionRequestHandler((_contents, permission, grant) => {
+    grant(permission === 'fullscreen');
   });
   // Or Chromium would download dictionaries.
   defaultSession.setSpellCheckerEnabled(false);

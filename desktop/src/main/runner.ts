@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { PacketEvent, Progress } from 'mctiny';
 import { errorMessage } from '../../../web/src/format.js';
-import { SilenceWatch } from '../../../web/src/silence.js';
+import { blameLoss, SilenceWatch } from '../../../web/src/silence.js';
 import {
   BUNDLED,
   type Emit,
@@ -127,8 +127,9 @@ export class Runner {
             this.server,
             this.server.rotations - rotations,
             this.server.staleCookies - staleCookies,
+            blameLoss(choices, watch.silentMs),
           )
-        : remoteSilence(name, watch.answeredAny);
+        : (blameLoss(choices, watch.silentMs) ?? remoteSilence(name, watch.answeredAny));
     const watch = new SilenceWatch(choices.delayMs, () => {
       if (watch.sentAny || !stateDir) this.emit('silence', explainSilence());
     });

@@ -16,11 +16,12 @@ export function bundledSilence(
   { state }: BundledServer,
   rotations: number,
   staleCookies: number,
+  excuse: string | undefined,
 ): string {
   if (state.state === 'failed') return 'The bundled server has stopped. Cancel, and press Restart.';
   if (state.state === 'starting') return 'The bundled server is still restarting.';
   if (rotations >= RING_SLOTS && staleCookies > 0) {
     return 'The server is dropping this exchange’s packets: the key that sealed their cookies has left the ring. Cancel, and start again.';
   }
-  return 'The bundled server is running, but no reply has come. Wait, or cancel and lower the loss.';
+  return excuse ?? 'The bundled server is running, but no reply has come yet.';
 }

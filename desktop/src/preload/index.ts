@@ -44,7 +44,13 @@ const desktop: Desktop = {
   removeProfile: request('removeProfile'),
   readTrace: request('readTrace'),
   exportTrace: request('exportTrace'),
+  openTrace: request('openTrace'),
   clearHistory: request('clearHistory'),
+  orderRig: request('orderRig'),
+  rigKeyCheck: request('rigKeyCheck'),
+  converse: request('converse'),
+  downloadPicture: request('downloadPicture'),
+  endVisit: request('endVisit'),
 
   // By path, so that a secret key dropped by mistake is never read into this process.
   async readDroppedKey(file) {

@@ -43,7 +43,16 @@ export class History {
   #selected: string | undefined;
 
   /** `open` says whether the stage was free to show the run. */
-  constructor(private readonly open: (trace: Trace) => boolean) {}
+  constructor(private readonly open: (trace: Trace) => boolean) {
+    button('open-trace', async () => {
+      const trace = await desktop.openTrace();
+      if (!trace) return;
+      if (!open(trace))
+        throw new Error('An exchange is running. Open the trace once it has ended.');
+      this.select(undefined);
+      setText(this.#note, `Showing the trace of ${formatTime(trace.run.startedAt)}.`);
+    });
+  }
 
   show(runs: Run[]): void {
     this.#runs = runs;

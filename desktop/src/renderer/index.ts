@@ -1,7 +1,7 @@
 // The window: connects its parts to the main process's events.
 import { byId } from '../../../web/src/dom.js';
 import { errorMessage } from '../../../web/src/format.js';
-import { Presentation } from '../../../web/src/presentation.js';
+import { Tour } from '../../../web/src/tour/tour.js';
 import type { Run } from '../shared/api.js';
 import { showComparison } from './comparison.js';
 import { FilePanel } from './file-panel.js';
@@ -12,7 +12,7 @@ import { ServerPanel } from './server-panel.js';
 import { Stage } from './stage.js';
 import { setUpTheft, showVerdicts } from './theft-panel.js';
 import { Toolbar } from './toolbar.js';
-import { TOUR } from './tour.js';
+import { tourHost } from './tour-host.js';
 
 let running = false;
 const stage = new Stage();
@@ -26,6 +26,11 @@ const history = new History((trace) => {
   if (!running) stage.showPast(trace);
   return !running;
 });
+
+const tour = new Tour(
+  tourHost,
+  reporting(() => Promise.all([desktop.cancel(), desktop.stopCrowd(), desktop.stopFile()])),
+);
 
 const cancel = button('cancel', () => desktop.cancel());
 const start = button('start', () => perform(async () => [await desktop.run(toolbar.settings)]));
@@ -90,7 +95,7 @@ async function load(): Promise<void> {
     profileDialog.closeIfRemoved(profiles);
   });
   desktop.on('command', (id) => {
-    if (!profileDialog.isOpen) byId(id, HTMLButtonElement).click();
+    if (!profileDialog.isOpen && !tour.isOpen) byId(id, HTMLButtonElement).click();
   });
 
   const { profiles, runs, server, notices } = await desktop.snapshot();
@@ -110,7 +115,4 @@ async function load(): Promise<void> {
 
 setUpTabs();
 setUpTheft();
-new Presentation(TOUR, ({ exhibit }) => {
-  selectTab(exhibit);
-});
 reporting(load)();

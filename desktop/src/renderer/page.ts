@@ -21,9 +21,7 @@ export function show(id: string, text: string): void {
 
 const TABS = ['history', 'theft', 'file', 'engines'];
 
-/** Does nothing for a name that has no tab. */
 export function selectTab(selected: string): void {
-  if (!TABS.includes(selected)) return;
   for (const name of TABS) {
     byId(`${name}-tab`, HTMLElement).ariaSelected = String(name === selected);
     byId(`${name}-panel`, HTMLElement).hidden = name !== selected;

@@ -1,7 +1,7 @@
 // The last half minute of both servers' memory, on one scale.
 import { html, setText, svg } from '../../../web/src/dom.js';
 import { formatBytes } from '../../../web/src/format.js';
-import { CAP_BYTES } from '../shared/conventional.js';
+import { CAP_BYTES } from '../../../lib/src/demo/terms.js';
 
 const SPAN_MS = 30_000;
 /** The axis starts at zero and ends on a multiple of this, so flat means flat. */

@@ -9,7 +9,7 @@ import {
   type ServerReading,
   type ServerState,
 } from '../shared/api.js';
-import { CAP_BYTES, IDLE_SECONDS } from '../shared/conventional.js';
+import { CAP_BYTES, IDLE_SECONDS } from '../../../lib/src/demo/terms.js';
 import { button, desktop, show } from './page.js';
 import { ServerChart } from './server-chart.js';
 
@@ -21,7 +21,6 @@ export class ServerPanel {
   readonly #chart = new ServerChart(byId('server-chart', HTMLElement));
   readonly #slots = Array.from({ length: RING_SLOTS }, (_, slot) => html('li', {}, String(slot)));
   readonly #rotate = button('rotate', () => desktop.rotateKeys());
-  readonly #replace = button('replace-identity', () => desktop.replaceIdentity());
   readonly #crowd = button('crowd', () =>
     this.#crowdRunning ? desktop.stopCrowd() : desktop.startCrowd(),
   );
@@ -31,6 +30,7 @@ export class ServerPanel {
   constructor() {
     // A failure shows as the server's state.
     button('restart', () => desktop.restartServer().catch(() => undefined));
+    button('replace-identity', () => desktop.replaceIdentity());
     byId('ring', HTMLElement).replaceChildren(...this.#slots);
     show('crowd-note', `A crowd is ${CROWD_CLIENTS} clients who never finish.`);
     show(
@@ -50,14 +50,7 @@ export class ServerPanel {
       show('server-detail', `${server.address} · process ${server.pid}`);
       return;
     }
-    if (server.state === 'failed') {
-      const remedy = server.started
-        ? 'The McTiny server has stopped. Press Restart.'
-        : 'The McTiny server cannot start. If its files are damaged, make a new identity. They are kept.';
-      show('server-remedy', remedy);
-      show('server-complaint', server.message);
-      this.#replace.hidden = server.started;
-    }
+    if (server.state === 'failed') show('server-complaint', server.message);
     show('server-detail', 'No process');
     for (const id of ['memory', 'growth', 'answered', 'dropped']) show(id, '–');
     this.#chart.mctiny.interrupt();

@@ -20,8 +20,15 @@ export function setUpTheft(): void {
     selectTab('theft');
     return desktop.stealKeys();
   });
-  button('turn-ring', async () => {
-    for (let slot = 0; slot < RING_SLOTS; slot++) await desktop.rotateKeys();
+  const turn = button('turn-ring', async () => {
+    turn.disabled = true;
+    show('theft-note', 'Rotating…');
+    try {
+      for (let slot = 0; slot < RING_SLOTS; slot++) await desktop.rotateKeys();
+    } finally {
+      turn.disabled = false;
+      show('theft-note', '');
+    }
     show('theft-note', 'The ring has turned once, as it does every eight minutes.');
   });
   button('reseed', async () => {

@@ -50,7 +50,7 @@ export function describeTransfer({ state, sentBytes }: Transfer): [State, string
     case 'sending':
       return ['running', `The conventional server has been sent ${sent}, at the same pace…`];
     case 'complete':
-      return ['done', `The conventional server got its whole ${sent} too.`];
+      return ['done', `The conventional server got its whole ${sent}.`];
     case 'refused':
       return [
         'error',

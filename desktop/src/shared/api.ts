@@ -1,5 +1,9 @@
 // Everything that crosses between the window and the main process. None of it is secret.
 import type { EngineName, Mode, PacketEvent, Progress, Stats, Step } from 'mctiny';
+import type { Order, RigState } from '../../../lib/src/demo/terms.js';
+import type { Conversation } from '../../../web/src/tour/visits.js';
+
+export { READING_MS } from '../../../lib/src/demo/terms.js';
 
 /** Stands where a profile's id would, and means the server that the app runs itself. */
 export const BUNDLED = 'bundled';
@@ -8,8 +12,6 @@ export const MAX_DELAY_MS = 1500;
 export const MAX_LOSS = 0.3;
 export const RING_SLOTS = 8;
 export const CROWD_CLIENTS = 100;
-/** How often each server reports its memory. */
-export const READING_MS = 200;
 /** Of a restart: long enough for the audience to see packets go unanswered. */
 export const DOWNTIME_MS = 400;
 export const SAMPLE_BYTES = 100e6;
@@ -107,7 +109,7 @@ export type TraceFormat = 'json' | 'csv';
 export type ServerState =
   | { state: 'starting' }
   | { state: 'running'; pid: number; address: string; fingerprint: string }
-  | { state: 'failed'; started: boolean; message: string };
+  | { state: 'failed'; message: string };
 
 /** From one of the server's own status lines. */
 export interface ServerReading {
@@ -171,6 +173,7 @@ export type Command =
   | 'cancel'
   | 'compare'
   | 'add-server'
+  | 'open-trace'
   | 'export-json'
   | 'export-csv'
   | 'clear-history'
@@ -204,7 +207,15 @@ export interface Requests {
   readTrace(id: string): Trace;
   /** Returns the path, unless the user cancels. */
   exportTrace(id: string, format: TraceFormat): string | undefined;
+  /** Asks the user for an exported trace. */
+  openTrace(): Trace | undefined;
   clearHistory(): void;
+  orderRig(order: Order): RigState;
+  rigKeyCheck(ticket: string): string;
+  /** The tour's client makes one visit at a time, and only to the rig. */
+  converse(): Conversation;
+  downloadPicture(): void;
+  endVisit(): void;
 }
 
 export interface Events {
@@ -224,6 +235,8 @@ export interface Events {
   conventional: ConventionalReading | undefined;
   crowd: CrowdState;
   theft: Verdict[];
+  /** Of a conversation, or of the picture. */
+  visit: Progress | Uint8Array;
   delivery: Delivery & { name: string; totalBytes: number };
 }
 

@@ -1,5 +1,7 @@
 // What the main process and its utility processes say to each other.
 import type { Progress } from 'mctiny';
+import type { Order as RigOrder, RigState } from '../../../lib/src/demo/terms.js';
+import type { Conversation } from '../../../web/src/tour/visits.js';
 import type {
   ConventionalReading,
   CrowdState,
@@ -40,6 +42,16 @@ export interface Jobs {
     };
     update: Delivery;
     result: Delivery & { intact: boolean };
+  };
+  rig: {
+    input: { folder: string; order: RigOrder; ticket?: string };
+    update: never;
+    result: { state: RigState; keyCheck: string; address: string; key: PinnedKey };
+  };
+  visitor: {
+    input: { address: string; key: PinnedKey; wants: 'conversation' | 'picture' };
+    update: Progress | Uint8Array;
+    result: Conversation | undefined;
   };
   thief: {
     input: {

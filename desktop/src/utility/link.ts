@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LOOPBACK } from '../shared/conventional.js';
+import { LOOPBACK } from '../../../lib/src/demo/terms.js';
 
 /** A link saves up no more than this while it is idle. */
 const BURST_MS = 50;

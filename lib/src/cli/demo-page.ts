@@ -1,13 +1,13 @@
-// The demo's web server: a fixed set of files, on loopback.
+// The demo's web server: a fixed set of files and controls, on loopback.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { basename, extname, join } from 'node:path';
+import { LOOPBACK } from '../demo/terms.js';
 import { messageOf } from '../shared/errors.js';
 import { PACKAGE_ROOT } from './command.js';
-
-export const DEMO_HOST = '127.0.0.1';
+import { answerControl, CONTROL_PATH, type Controls } from './demo-controls.js';
 
 const PAGE_FILES = [
   'demo/index.html',
@@ -33,6 +33,8 @@ export interface DemoPageOptions {
   relay: string;
   serverKey: Uint8Array;
   fingerprint: string;
+  /** The relay must offer the rig at /tour. */
+  controls?: Controls;
 }
 
 export interface DemoPage {
@@ -62,20 +64,25 @@ function listenError(port: number, cause: unknown): Error {
 }
 
 export async function serveDemoPage(options: DemoPageOptions): Promise<DemoPage> {
-  const { port, relay, serverKey, fingerprint } = options;
+  const { port, relay, serverKey, fingerprint, controls } = options;
+  const tourFingerprint = controls?.rig.serverKey.fingerprint;
   const files = new Map<string, Uint8Array>([
-    ['/demo.json', Buffer.from(JSON.stringify({ relay, fingerprint }))],
+    ['/demo.json', Buffer.from(JSON.stringify({ relay, fingerprint, tourFingerprint }))],
     ['/server-key', serverKey],
   ]);
+  if (controls) files.set('/tour-key', controls.rig.serverKey.toBytes());
   for (const file of PAGE_FILES) {
     files.set(`/${basename(file)}`, readFileSync(join(PACKAGE_ROOT, 'dist', file)));
   }
   const policy = securityPolicy(new URL(relay));
 
-  const server = createServer(({ method, url = '' }, response) => {
+  const server = createServer((request, response) => {
+    const { method, url = '' } = request;
     const path = url.replace(/\?.*/, '').replace(/^\/$/, '/index.html');
     const body = files.get(path);
-    if (method !== 'GET' && method !== 'HEAD') {
+    if (controls && path.startsWith(CONTROL_PATH)) {
+      answerControl(controls, request, response);
+    } else if (method !== 'GET' && method !== 'HEAD') {
       response.writeHead(405, { allow: 'GET, HEAD' }).end();
     } else if (!body) {
       response.writeHead(404, { 'content-type': 'text/plain' }).end('Not found\n');
@@ -85,17 +92,17 @@ export async function serveDemoPage(options: DemoPageOptions): Promise<DemoPage>
         'content-length': body.length,
         'content-security-policy': policy,
         'x-content-type-options': 'nosniff',
-        // The next demo on this port has another identity and another relay.
+        // The next demo on this port has another identity.
         'cache-control': 'no-store',
       });
       response.end(body);
     }
   });
-  await once(server.listen(port, DEMO_HOST), 'listening').catch((cause: unknown) => {
+  await once(server.listen(port, LOOPBACK), 'listening').catch((cause: unknown) => {
     throw listenError(port, cause);
   });
   return {
-    url: `http://${DEMO_HOST}:${(server.address() as AddressInfo).port}/`,
+    url: `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`,
     close() {
       server.close();
       server.closeAllConnections();

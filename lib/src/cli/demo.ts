@@ -3,24 +3,27 @@ import { timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { Rig } from '../demo/rig.js';
+import { supervise, type Supervised, superviseServer } from '../demo/supervised.js';
+import { LOOPBACK } from '../demo/terms.js';
 import { connect, createClient, loadServerKey, type Mode, type ServerKey } from '../index.js';
-import {
-  type ProgramName,
-  type RunningProgram,
-  startProgram,
-  throwawayState,
-} from '../node/programs.js';
+import { startProgram, throwawayState } from '../node/programs.js';
 import { createIdentity, openTicket, publish } from '../server/index.js';
 import { toHex } from '../shared/bytes.js';
 import { type Command, numberOption, parse, stopSignal, UsageError } from './command.js';
 import { describeStats, progressBar } from './connect.js';
-import { DEMO_HOST, serveDemoPage } from './demo-page.js';
+import { serveDemoPage } from './demo-page.js';
 
 const DEFAULT_PORT = 4430;
 const OPTIONS = {
   port: { type: 'string', default: String(DEFAULT_PORT) },
   state: { type: 'string' },
 } as const;
+
+interface Relay {
+  port: number;
+  url: string;
+}
 
 /** The directory's first identity, made now if there is no directory. */
 async function identityIn(stateDir: string): Promise<ServerKey> {
@@ -33,39 +36,47 @@ async function identityIn(stateDir: string): Promise<ServerKey> {
   );
 }
 
-/** Runs the server, the relay and the page until `stopping` fires. */
-async function runDemo(stateDir: string, port: number, stopping: AbortSignal): Promise<void> {
-  const programs: RunningProgram<unknown>[] = [];
-  async function start<Ready>(name: ProgramName, args: string[]): Promise<Ready> {
-    const program = await startProgram<Ready>(name, args);
-    programs.push(program);
-    // The page stays up, and can show what a client sees of an outage.
-    void program.ended.then(() => {
-      if (!stopping.aborted && programs.includes(program)) console.error(`${name} has stopped.`);
-    });
-    return program.ready;
-  }
+/** The page may reach only one relay. On the next port, an open page finds the next demo's too. */
+function startRelay(pagePort: number, upstreams: string[]): Promise<Supervised<Relay>> {
+  const flags = upstreams.flatMap((upstream) => ['--upstream', upstream]);
+  const startOn = (port: number): Promise<Supervised<Relay>> =>
+    supervise('mctiny-relay', (on) => ['--listen', `${LOOPBACK}:${on}`, ...flags], { port });
+  return pagePort === 0 ? startOn(0) : startOn(pagePort + 1).catch(() => startOn(0));
+}
 
+/** Runs the server, the tour's rig, the relay and the page until `stopping` fires. */
+async function runDemo(
+  given: string | undefined,
+  port: number,
+  stopping: AbortSignal,
+): Promise<void> {
+  const throwaway = throwawayState().stateDir;
+  const stateDir = resolve(given ?? throwaway);
+  const parts: { stop(): Promise<void> }[] = [];
   try {
     const key = await identityIn(stateDir);
-    const serverArgs = [stateDir, DEMO_HOST, '0', '--json'];
-    const server = await start<{ port: number }>('mctiny-server', serverArgs);
-    const relayArgs = ['--listen', `${DEMO_HOST}:0`, '--upstream', `${DEMO_HOST}:${server.port}`];
-    const relay = await start<{ url: string }>('mctiny-relay', relayArgs);
+    const server = await superviseServer(stateDir);
+    parts.push(server);
+    const rig = await Rig.start(join(dirname(throwaway), 'tour'));
+    parts.push(rig);
+    const upstreams = [`${LOOPBACK}:${server.ready.port}`, `tour=${LOOPBACK}:${rig.port}`];
+    const relay = await startRelay(port, upstreams);
+    parts.push(relay);
     const page = await serveDemoPage({
       port,
-      relay: relay.url,
+      relay: relay.ready.url,
       serverKey: key.toBytes(),
       fingerprint: key.fingerprint,
+      controls: { server, rig },
     });
     console.log(`Open ${page.url}`);
     console.log(
-      `mctiny-server is on UDP port ${server.port}, behind mctiny-relay. Ctrl-C stops both.`,
+      `mctiny-server is on UDP port ${server.ready.port}, behind mctiny-relay. Ctrl-C stops both.`,
     );
     if (!stopping.aborted) await once(stopping, 'abort');
     page.close();
   } finally {
-    await Promise.all(programs.splice(0).map((program) => program.stop()));
+    await Promise.all(parts.map((part) => part.stop()));
   }
 }
 
@@ -73,7 +84,7 @@ export const demo: Command = {
   synopsis: '[OPTIONS]',
   summary: 'Serve a page that runs an exchange and shows every packet',
   options: [
-    `--port N     the page's port on ${DEMO_HOST} (default ${DEFAULT_PORT}; 0 picks a free one)`,
+    `--port N     the page's port on ${LOOPBACK} (default ${DEFAULT_PORT}; 0 picks a free one)`,
     '--state DIR  the state directory to serve, made if missing (default: a throwaway one)',
   ],
   async run(args) {
@@ -81,7 +92,7 @@ export const demo: Command = {
     const port = numberOption('--port', values.port, 0, 65_535);
     if (!Number.isInteger(port)) throw new UsageError('--port must be a whole number.');
     const stopping = stopSignal();
-    await runDemo(resolve(values.state ?? throwawayState().stateDir), port, stopping);
+    await runDemo(values.state, port, stopping);
     return 0;
   },
 };

@@ -10,7 +10,7 @@ const IDLE_LIFETIME_MS = 7 * 60_000;
 
 interface Surroundings {
   /** Resolves to a sentence on who is not answering, and what to do. */
-  explainSilence(): Promise<string>;
+  explainSilence(silentMs: number): Promise<string>;
   expired(): void;
 }
 
@@ -56,11 +56,11 @@ export class MessageBox {
       this.#show('error', text ? tooLong : 'Type a message first.');
       return;
     }
+    const sentAt = performance.now();
     const explain = async (opening: string): Promise<void> => {
-      const sentence = await this.surroundings.explainSilence();
+      const sentence = await this.surroundings.explainSilence(performance.now() - sentAt);
       if (turn === this.#turn) this.#show('error', `${opening} ${sentence}`);
     };
-    const sentAt = performance.now();
     const silence = setTimeout(() => void explain('No reply yet.'), SILENCE_MS);
     this.#show('hint', 'Waiting for the reply…');
     const reply = await session.request(bytes, { timeoutMs: TIMEOUT_MS }).catch(() => undefined);
@@ -83,5 +83,6 @@ export class MessageBox {
   #show(kind: 'hint' | 'reply' | 'error', ...content: (Node | string)[]): void {
     this.#reply.dataset.kind = kind;
     this.#reply.replaceChildren(...content);
+    if (kind !== 'hint') this.#reply.scrollIntoView({ block: 'nearest' });
   }
 }

@@ -2,15 +2,16 @@
 import { connect, describeSteps, McTinyError, type Mode, type Session } from 'mctiny';
 import { byId, setText } from '../dom.js';
 import { errorMessage, formatDuration, formatHex } from '../format.js';
-import { Presentation } from '../presentation.js';
-import { SilenceWatch } from '../silence.js';
+import { blameLoss, SilenceWatch } from '../silence.js';
 import { describeProgress, showStatus, type State } from '../status.js';
 import { showSummary, TRANSPORT_NAMES } from '../summary.js';
+import { Tour } from '../tour/tour.js';
 import { Visualiser } from '../visualiser/visualiser.js';
 import { Controls, type Settings } from './controls.js';
 import { MessageBox } from './message-box.js';
+import { setUpServerPanel } from './server-panel.js';
 import { explainSilence, loadTarget, Outage } from './target.js';
-import { TOUR } from './tour.js';
+import { tourHost } from './tour-host.js';
 
 const TIMEOUT_MS = 120_000;
 /** A server that is restarting is back well within this. */
@@ -24,7 +25,8 @@ const MODE_SENTENCES: Record<Mode, string> = {
 const visualiser = new Visualiser(byId('visualiser', HTMLElement));
 const ticket = byId('ticket', HTMLInputElement);
 const messageBox = new MessageBox({
-  explainSilence,
+  explainSilence: (silentMs) =>
+    explainSilence(held && blameLoss(held.settings.impairment, silentMs)),
   expired() {
     adopt(undefined);
     say('idle', 'The session expired after seven idle minutes. Press Start for a new key.');
@@ -69,12 +71,13 @@ function adopt(next: typeof held): void {
   showPath();
 }
 
-async function explain(error: unknown): Promise<string> {
+async function explain(error: unknown, { impairment }: Settings): Promise<string> {
   const lostContact = ['TIMEOUT', 'RELAY_UNREACHABLE'];
   if (!(error instanceof McTinyError) || !lostContact.includes(error.code)) {
     return errorMessage(error);
   }
-  return explainSilence();
+  // A run that was silent for long has been given up before this.
+  return explainSilence(blameLoss(impairment, 0));
 }
 
 async function prepare(): Promise<void> {
@@ -93,15 +96,17 @@ async function prepare(): Promise<void> {
 }
 
 /** Says who is not answering while that lasts, and in the end gives up. */
-function watchSilence(delayMs: number, run: AbortController): SilenceWatch {
+function watchSilence(impairment: Settings['impairment'], run: AbortController): SilenceWatch {
   let asking = false;
-  const watch = new SilenceWatch(delayMs, (silentMs) => {
+  const watch = new SilenceWatch(impairment.delayMs, (silentMs) => {
     if (asking) return;
     asking = true;
-    void explainSilence().then((sentence) => {
+    const excuse = blameLoss(impairment, silentMs);
+    void explainSilence(excuse).then((sentence) => {
       asking = false;
       if (!watch.silent) return;
-      if (silentMs > GIVE_UP_AFTER_SILENT_MS) run.abort(new Outage(sentence));
+      if (sentence !== excuse && silentMs > GIVE_UP_AFTER_SILENT_MS)
+        run.abort(new Outage(sentence));
       else if (watch.sentAny) say('silent', sentence);
     });
   });
@@ -114,11 +119,11 @@ async function exchange({ mode, impairment }: Settings, run: AbortController): P
     visualiser.preview(described);
     return described;
   });
-  const [steps, { relay, serverKey }] = await Promise.all([previewing, loadTarget(signal)]);
+  const [steps, { address, serverKey }] = await Promise.all([previewing, loadTarget(signal)]);
   visualiser.start(steps);
   say('running', 'Reaching the relay, and making a one-time McEliece key in WebAssembly…');
-  const watch = watchSilence(impairment.delayMs, run);
-  return connect(relay, {
+  const watch = watchSilence(impairment, run);
+  return connect(address, {
     serverKey,
     mode,
     impairment,
@@ -152,7 +157,8 @@ async function start(): Promise<void> {
   } catch (error) {
     visualiser.stop();
     const cause: unknown = run.signal.aborted ? run.signal.reason : error;
-    if (!run.signal.aborted || cause instanceof Outage) say('error', await explain(cause));
+    if (!run.signal.aborted || cause instanceof Outage)
+      say('error', await explain(cause, settings));
     else say('idle', 'Cancelled. The server has nothing to clean up.');
   } finally {
     running = undefined;
@@ -163,5 +169,6 @@ async function start(): Promise<void> {
 ticket.addEventListener('focus', () => {
   ticket.select();
 });
-new Presentation(TOUR);
+new Tour(tourHost, () => running?.abort());
+void setUpServerPanel();
 void prepare();
