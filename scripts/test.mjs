@@ -116,7 +116,7 @@ const TOOLS = {
   fuzz: ['clang'],
   package: ['pkgconf'],
   redis: ['redis'],
-  runtimes: ['chromium'],
+  runtimes: ['chromium', 'firefox-esr'],
   soak: ['redis'],
   'soak/page-download.test.mjs': ['chromium'],
   'soak/tour.test.mjs': ['chromium'],

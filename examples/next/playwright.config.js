@@ -1,11 +1,22 @@
 import { defineConfig } from '@playwright/test';
 
-const { PORT = 3000, CHROMIUM } = process.env;
-const baseURL = `http://127.0.0.1:${PORT}`;
+// Paths of installed browsers, to use in place of Playwright's own.
+const { CHROMIUM, FIREFOX } = process.env;
 
 export default defineConfig({
-  webServer: { command: 'npm start', url: baseURL, env: { HOSTNAME: '127.0.0.1' } },
-  use: { baseURL, launchOptions: { executablePath: CHROMIUM } },
-  timeout: 120_000,
+  workers: 1,
+  timeout: 240_000,
   expect: { timeout: 60_000 },
+  projects: [
+    { name: 'chromium', use: { launchOptions: { executablePath: CHROMIUM } } },
+    {
+      name: 'firefox',
+      use: {
+        browserName: 'firefox',
+        // Playwright drives an ordinary Firefox by WebDriver BiDi. From 1.65 it needs one newer than 153.
+        channel: FIREFOX && 'moz-firefox',
+        launchOptions: { executablePath: FIREFOX },
+      },
+    },
+  ],
 });

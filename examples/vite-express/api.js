@@ -1,18 +1,23 @@
 // The routes that are reached only through McTiny, which tells them who is calling.
 import { createServer } from 'node:http';
 import express from 'express';
-
-const greetings = new Map();
+import { sessionOf } from 'mctiny/server';
 
 const api = express();
+
 api.post('/greetings', express.json(), (request, response) => {
-  const caller = request.socket.session.client?.fingerprint;
-  if (!caller) return response.sendStatus(401);
-  const count = (greetings.get(caller) ?? 0) + 1;
-  greetings.set(caller, count);
-  response.json({ text: `Hello, ${request.body.name}`, caller, count });
+  const { client, fingerprint } = sessionOf(request);
+  if (!client) return response.status(401).json({ error: 'Only a caller with a key is greeted.' });
+  const name = request.body?.name;
+  if (typeof name !== 'string' || !name.trim())
+    return response.status(400).json({ error: 'Type a name first.' });
+  response.json({
+    text: `Hello, ${name.trim()}!`,
+    caller: client.fingerprint,
+    server: fingerprint,
+  });
 });
 
-const httpServer = createServer(api);
+const apiServer = createServer(api);
 
-export const onStream = (socket) => httpServer.emit('connection', socket);
+export const onStream = (socket) => apiServer.emit('connection', socket);

@@ -1,33 +1,19 @@
-import { createClient, generateClientKey, loadClientKey } from 'mctiny';
 import { mountVisualiser } from 'mctiny/visualiser';
+import { createGreeter } from './greeter.js';
 
-const form = document.querySelector('form');
-const answer = document.querySelector('#answer');
-const { onProgress, stop } = mountVisualiser(document.body);
+const find = (selector) => document.querySelector(selector);
 
-// Any script of this origin can read the stored key.
-const stored = localStorage.getItem('client key');
-const clientKey = await (stored ? loadClientKey(stored) : generateClientKey());
-localStorage.setItem('client key', clientKey.toText());
-document.querySelector('code').textContent = clientKey.fingerprint;
-
-const { address, fingerprint } = await (await fetch('/config.json')).json();
-const client = createClient(address, { fingerprint, clientKey, onProgress });
-
-form.addEventListener('submit', async (event) => {
-  event.preventDefault();
-  try {
-    const response = await client.fetch('/greetings', {
-      method: 'POST',
-      headers: { 'content-type': 'application/json' },
-      body: JSON.stringify({ name: new FormData(form).get('name') }),
-    });
-    if (!response.ok) throw new Error(`The server answered ${response.status}.`);
-    const { text, count, caller } = await response.json();
-    answer.textContent = `${text}. Greeting ${count} for ${caller}`;
-  } catch (error) {
-    stop();
-    answer.textContent = error.message;
-  }
+const greeter = createGreeter(mountVisualiser(find('#exchange')), (result) => {
+  find('.result').dataset.state = result.state;
+  find('[role=status]').textContent = result.text;
+  find('dl').hidden = result.state !== 'answered';
+  find('[data-testid=caller]').textContent = result.caller;
+  find('[data-testid=server]').textContent = result.server;
+  find('button').textContent = result.state === 'failed' ? 'Try again' : 'Greet';
 });
-form.querySelector('button').disabled = false;
+
+find('form').addEventListener('submit', (event) => {
+  event.preventDefault();
+  greeter.greet(find('input').value);
+});
+find('fieldset').disabled = false;

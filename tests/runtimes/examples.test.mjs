@@ -1,44 +1,71 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { readdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { output, temporaryFolder } from '../support/programs.mjs';
+import { createClient, loadServerKey } from 'mctiny';
+import { closedPort } from '../support/ports.mjs';
+import { makeIdentity, output, temporaryFolder } from '../support/programs.mjs';
 import { checkExample, installExample } from '../tools/examples.mjs';
 
-test("examples/vite-express passes its tests on Vite's development server", async () => {
-  await checkExample(await installExample('vite-express'), 3, { SCRIPT: 'dev' });
+async function build(app) {
+  assert.doesNotMatch(await output('sh', ['-c', 'npm run build 2>&1'], app), /warning/i);
+}
+
+test('examples/vite-express passes its tests', async (t) => {
+  const app = await installExample('vite-express');
+  await build(app);
+  await t.test('in Firefox', () => checkExample(app, 'firefox'));
+  await t.test('on its development server', () => checkExample(app, 'chromium', { dev: true }));
 });
 
-test('examples/next, built standalone, passes its tests in Chromium', async (t) => {
+test('examples/next passes its tests', async (t) => {
   const app = await installExample('next');
+  await build(app);
+  await t.test('in Chromium', () => checkExample(app, 'chromium'));
+  await t.test('in Firefox', () => checkExample(app, 'firefox'));
+  await t.test('on its development server', () => checkExample(app, 'chromium', { dev: true }));
+});
 
-  /** The build is moved away from the project's node_modules. */
-  async function checkDeployed() {
-    assert.doesNotMatch(await output('sh', ['-c', 'npm run build 2>&1'], app), /warning/i);
-    const built = join(app.cwd, '.next/standalone');
-    const deployed = join(temporaryFolder(), 'standalone');
-    renameSync(built, deployed);
-    symlinkSync(deployed, built);
-    const files = readdirSync(deployed, { recursive: true });
-    assert.ok(
-      !files.some((path) => path.includes('long-term-keys')),
-      'the secret keys are in the build',
+test('a standalone build of Next.js serves, away from its project', async (t) => {
+  const app = await installExample('next');
+  const { stateDir, publicKeyPath } = await makeIdentity();
+  const env = { ...app.env, HOSTNAME: '127.0.0.1', MCTINY_STATE: stateDir };
+  const serverKey = await loadServerKey(publicKeyPath);
+
+  async function checkDeployed(t, engine, config) {
+    const port = await closedPort();
+    const settings = JSON.stringify({ output: 'standalone', ...config });
+    writeFileSync(join(app.cwd, 'next.config.js'), `export default ${settings};`);
+    writeFileSync(
+      join(app.cwd, 'instrumentation.js'),
+      `export async function register() {
+        if (process.env.NEXT_RUNTIME !== 'nodejs') return;
+        const { serve } = await import('mctiny/server');
+        const stateDir = process.env.MCTINY_STATE;
+        await serve({ stateDir, host: '127.0.0.1', port: ${port}, engine: '${engine}', onRequest: () => 'pong' });
+      }`,
     );
-    await checkExample(app, 2);
+    await build({ ...app, env });
+    const cwd = join(temporaryFolder(), 'standalone');
+    renameSync(join(app.cwd, '.next/standalone'), cwd);
+    const files = readdirSync(cwd, { recursive: true });
+    assert.ok(!files.some((path) => path.includes('long-term-keys')), 'the build has secret keys');
+
+    const server = spawn(process.execPath, ['server.js'], {
+      cwd,
+      env,
+      stdio: ['ignore', 'ignore', 'inherit'],
+    });
+    t.after(() => server.kill('SIGKILL'));
+    // It keeps trying until the server has started.
+    const client = createClient(`udp://127.0.0.1:${port}`, { serverKey, timeoutMs: 120_000 });
+    t.after(() => client.close());
+    assert.equal(new TextDecoder().decode(await client.request('ping')), 'pong');
   }
 
-  await t.test('with mctiny bundled', async () => {
-    await checkDeployed();
-  });
-
-  await t.test('with mctiny external, on the addon', async () => {
-    const addAfter = (name, line, addition) => {
-      const text = readFileSync(join(app.cwd, name), 'utf8');
-      assert.ok(text.includes(line), line);
-      writeFileSync(join(app.cwd, name), text.replace(line, line + addition));
-    };
-    addAfter('next.config.js', "output: 'standalone',", "serverExternalPackages: ['mctiny'],");
-    addAfter('backend.js', 'udp: false,', "engine: 'native',");
-    await checkDeployed();
-  });
+  await t.test('with mctiny bundled', (t) => checkDeployed(t, 'wasm'));
+  await t.test('with mctiny external, on the addon', (t) =>
+    checkDeployed(t, 'native', { serverExternalPackages: ['mctiny'] }),
+  );
 });

@@ -1,8 +1,8 @@
 // The example apps, as a user installs and tests them.
 import assert from 'node:assert/strict';
-import { cpSync, mkdirSync } from 'node:fs';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
-import { chromiumPath } from '../browser/support.mjs';
+import { chromiumPath, findBrowser } from '../browser/support.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { output, ROOT, temporaryFolder } from '../support/programs.mjs';
 import { env, tarball, timeout } from './support.mjs';
@@ -17,16 +17,24 @@ export async function installExample(name) {
 
   const flags = ['--prefer-offline', '--no-audit', '--no-fund', '--include=dev'];
   await output('npm', ['install', ...flags, tarball], { cwd, env, timeout });
-  const HOME = temporaryFolder();
-  mkdirSync(join(HOME, '.mctiny'));
-  await output('npx', ['--no', 'mctiny', 'keygen', join(HOME, '.mctiny/example')], { cwd, env });
-  const [PORT, MCTINY_PORT] = [await closedPort(), await closedPort()].map(String);
-  return { cwd, timeout, env: { ...env, HOME, PORT, MCTINY_PORT, CHROMIUM: chromiumPath() } };
+  const PORT = String(await closedPort());
+  return { cwd, timeout, env: { ...env, HOME: temporaryFolder(), PORT } };
 }
 
-/** Runs an example's own Playwright tests, of which there must be `count`. */
-export async function checkExample(app, count, settings) {
-  const options = { ...app, env: { ...app.env, FORCE_COLOR: '0', ...settings } };
-  const report = await output('npm', ['test', '--', '--reporter=list'], options);
-  assert.match(report, new RegExp(`^ +${count} passed`, 'm'));
+const BROWSERS = {
+  chromium: () => ({ CHROMIUM: chromiumPath() }),
+  firefox: () => ({ FIREFOX: findBrowser('FIREFOX', 'firefox-esr', 'firefox') }),
+};
+
+/** Runs an example's own Playwright tests. One of the five cannot run on a development server. */
+export async function checkExample(app, browser, { dev = false } = {}) {
+  const settings = { FORCE_COLOR: '0', ...BROWSERS[browser](), ...(dev && { DEV: '1' }) };
+  const flags = [
+    '--reporter=list',
+    `--project=${browser}`,
+    ...(dev ? ['--grep-invert=@built'] : []),
+  ];
+  const options = { ...app, env: { ...app.env, ...settings } };
+  const report = await output('npm', ['test', '--', ...flags], options);
+  assert.match(report, new RegExp(`^ +${dev ? 4 : 5} passed`, 'm'));
 }

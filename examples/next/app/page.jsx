@@ -1,25 +1,53 @@
-import { readdir } from 'node:fs/promises';
-import { loadServerKey } from 'mctiny';
-import { connection } from 'next/server';
-import { WhoAmI } from './who-am-i.jsx';
+'use client';
+import { mountVisualiser } from 'mctiny/visualiser';
+import { useEffect, useRef, useState } from 'react';
+import { createGreeter } from './greeter.js';
 
-let serverKey;
+export default function Page() {
+  const exchange = useRef(null);
+  const [greeter, setGreeter] = useState();
+  const [result, setResult] = useState({ text: 'The answer will appear here.' });
 
-async function readServerKey() {
-  const folder = `${process.env.MCTINY_STATE}/public`;
-  // The comment keeps the build from tracing the folder.
-  const [name] = await readdir(/* turbopackIgnore: true */ folder);
-  return loadServerKey(`${folder}/${name}`);
-}
+  useEffect(() => {
+    const visualiser = mountVisualiser(exchange.current);
+    const created = createGreeter(visualiser, setResult);
+    setGreeter(created);
+    return () => {
+      created.close();
+      visualiser.unmount();
+    };
+  }, []);
 
-export default async function Page() {
-  // The identity belongs to the deployment, so the page is not rendered by the build.
-  await connection();
-  serverKey ??= await readServerKey();
+  function submit(event) {
+    event.preventDefault();
+    greeter.greet(new FormData(event.currentTarget).get('name'));
+  }
+
   return (
     <main>
       <h1>McTiny with Next.js</h1>
-      <WhoAmI fingerprint={serverKey.fingerprint} />
+      <p>
+        Your name travels under a post-quantum key. The server knows you by a key that this browser
+        keeps.
+      </p>
+      <form onSubmit={submit}>
+        <fieldset disabled={!greeter}>
+          <label>
+            Your name <input name="name" maxLength={100} required />
+          </label>
+          <button>{result.state === 'failed' ? 'Try again' : 'Greet'}</button>
+        </fieldset>
+      </form>
+      <div className="result" data-state={result.state}>
+        <p role="status">{result.text}</p>
+        <dl hidden={result.state !== 'answered'}>
+          <dt>Your key</dt>
+          <dd data-testid="caller">{result.caller}</dd>
+          <dt>The server’s key</dt>
+          <dd data-testid="server">{result.server}</dd>
+        </dl>
+      </div>
+      <div ref={exchange} />
     </main>
   );
 }

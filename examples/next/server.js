@@ -1,0 +1,29 @@
+// One process and one port: the page over HTTP, and the API over McTiny.
+// `next start` does not share its HTTP server, so this file takes its place.
+import { createServer } from 'node:http';
+import { homedir } from 'node:os';
+import express from 'express';
+import { currentIdentity, serve } from 'mctiny/server';
+import next from 'next';
+import { onStream } from './api.js';
+
+const { HOST = '127.0.0.1', PORT = 3000 } = process.env;
+// Outside the project, whose files a development server may hand out.
+const stateDir = process.env.MCTINY_STATE ?? `${homedir()}/.mctiny/example`;
+
+const site = express();
+const httpServer = createServer(site);
+await serve({ stateDir, httpServer, udp: false, onStream });
+
+// Read at each request, so that pages follow a change of identity.
+site.get('/fingerprint', async (request, response) => {
+  const { fingerprint } = await currentIdentity(stateDir);
+  response.set('cache-control', 'no-store').type('text').send(fingerprint);
+});
+
+const pages = next({ dev: process.argv.includes('--dev'), hostname: HOST, port: Number(PORT) });
+await pages.prepare();
+const handle = pages.getRequestHandler();
+site.use((request, response) => handle(request, response));
+
+httpServer.listen(PORT, HOST, () => console.log(`Open http://${HOST}:${PORT}/`));
