@@ -73,7 +73,7 @@ test("a replay of an exchange's final query costs more instructions than a hello
   const counts = join(temporaryFolder(), 'counts');
   const counted = await start('valgrind', [
     ...['--quiet', '--tool=callgrind', `--callgrind-out-file=${counts}`],
-    ...['--toggle-collect=mctiny_respond', '--dump-after=mctiny_respond'],
+    ...['--toggle-collect=mct_respond_with_files', '--dump-after=mct_respond_with_files'],
     ...[SERVER, state.stateDir, '127.0.0.1', '0', '--json', '--exit-with-stdin', '--workers', '1'],
   ]);
   t.after(() => counted.stop('SIGKILL'));
