@@ -178,7 +178,7 @@ test('one port', { timeout: 500_000 }, async (t) => {
     },
   );
 
-  await t.test('logins in a row to an IPv6 address cost one exchange', async () => {
+  await t.test('twenty logins to an IPv6 address cost one exchange', async () => {
     const bytesIn = async () =>
       Number(/Ip6InOctets\s+(\d+)/.exec(await far.output('cat', '/proc/net/snmp6'))[1]);
     async function bytesFor(logins) {
@@ -189,8 +189,7 @@ test('one port', { timeout: 500_000 }, async (t) => {
     }
     // The hub has restarted, so the session of the earlier logins is of no use.
     assert.ok((await bytesFor(1)) > ONE_TIME_KEY_BYTES);
-    // Each resumes what the one before it saved, so a longer row would show no more.
-    assert.ok((await bytesFor(3)) < ONE_TIME_KEY_BYTES);
+    assert.ok((await bytesFor(19)) < ONE_TIME_KEY_BYTES);
 
     const overIpv6 = (text) =>
       text.replace('example.org', `[${FAR_IPV6}]`).replace(/\d{4,}$/gm, '0');
