@@ -98,6 +98,11 @@ OPERATION(service_open, SHAPE_SERVICE)
     RESULTS(mct_open_service(SERVICE));
 }
 
+OPERATION(service_check, SHAPE_SERVICE)
+{
+    RESULTS(mct_check_keys(&SERVICE->server.keys));
+}
+
 OPERATION(service_turn, SHAPE_SERVICE)
 {
     RESULTS(mct_turn_loop(SERVICE->turned_loop, (int64_t)NUMBER(0)));

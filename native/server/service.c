@@ -166,7 +166,6 @@ static bool open_server(struct mct_service *service,
     };
     const struct mct_request_handler handler = {take_request, end_batch, service};
     return mct_open_server(&service->server, &settings->keys, &handler) &&
-           mct_check_keys(&service->server.keys) &&
            (files.store[0] == '\0' || (service->server.files = mct_open_files(&files)) != NULL);
 }
 
@@ -201,8 +200,8 @@ static bool start(struct mct_service *service)
     struct mct_server *server = &service->server;
     const struct mct_port channels = {receive_queries, send_replies, wait_for_queries,
                                       .context = service};
-    return open_server(service, send_file_replies) && mct_keep_keys(server) &&
-           (settings->host[0] == '\0' || listen_for_packets(service)) &&
+    return open_server(service, send_file_replies) && mct_check_keys(&server->keys) &&
+           mct_keep_keys(server) && (settings->host[0] == '\0' || listen_for_packets(service)) &&
            (!settings->has_channels || mct_start_loop(server, channels)) &&
            (!server->files || mct_start_readers(server->files));
 }

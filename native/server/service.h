@@ -79,7 +79,7 @@ struct mct_service {
 /* NULL for want of memory. Any later failure is a note. Next, either open it or run it. */
 struct mct_service *mct_new_service(const struct mct_service_settings *settings);
 
-/* Reads and checks the identities, and adds the loop that the program turns. */
+/* Reads the identities, and adds the loop that the program turns. */
 MCTINY_MUST_CHECK bool mct_open_service(struct mct_service *service);
 
 /* Starts the threads. False, with `waker` unused, for want of memory. */

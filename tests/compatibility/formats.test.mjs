@@ -33,6 +33,7 @@ const onlyFileIn = (folder) => join(folder, readdirSync(folder)[0]);
 async function responderAt(t, { atMs, stateDir }, engine) {
   const responder = new Responder(await loadCore(engine), { stateDir });
   t.after(() => responder.close());
+  responder.check();
   responder.refresh(atMs, 0);
   return responder;
 }

@@ -17,6 +17,10 @@ export class Responder {
     this.#service.refresh(wallMs, steadyMs);
   }
 
+  check() {
+    this.#service.check();
+  }
+
   view() {
     return this.#service.view().bytes;
   }

@@ -9,7 +9,11 @@ import { dialRelayCarrier } from '../support/internals.mjs';
 import { closedPort } from '../support/ports.mjs';
 import { startRelay } from '../support/programs.mjs';
 
-const OPTIONS = { createWebSocket: (url) => new WebSocket(url), proxyFor: () => undefined, certificateHashes: [] };
+const OPTIONS = {
+  createWebSocket: (url) => new WebSocket(url),
+  proxyFor: () => undefined,
+  certificateHashes: [],
+};
 const dial = ({ url }) => dialRelayCarrier(new URL(url), OPTIONS, new AbortController().signal);
 
 async function start(t, flags) {

@@ -153,9 +153,14 @@ export class Service {
     return { host: textIn(host), port };
   }
 
-  /** Reads and checks the identities. Nothing is answered before `refresh`. */
+  /** Reads the identities. Nothing is answered before `refresh`. */
   open(): void {
     this.#demand('service_open');
+  }
+
+  /** Throws unless each secret key belongs to its public file. */
+  check(): void {
+    this.#demand('service_check');
   }
 
   /** Rereads the keys, and rotates them when due. Threads keep to the system's clocks instead. */

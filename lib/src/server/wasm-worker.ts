@@ -58,6 +58,7 @@ export class WorkerMethods {
     this.#disk = settings.files && new WasmDisk(this.#service, this.#passReplies);
     try {
       this.#service.open();
+      this.#service.check();
       this.#refresh();
       this.#refreshing = setInterval(this.#refresh, core.sizes.refreshMs);
       const receive = this.#query.bind(this, UDP_CHANNEL);
