@@ -125,7 +125,7 @@ export async function measure() {
   const rates = await measureRates(scene);
   const { ours, node, nginx } = servers(scene);
   const fileCrowd = {};
-  for (const [name, start] of Object.entries({ ours, node, nginx }))
+  for (const [name, start] of Object.entries({ mctiny: ours, node, nginx }))
     fileCrowd[name] = await measureCrowd(start);
   return { ...rates, fileCrowd };
 }
