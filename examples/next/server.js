@@ -15,9 +15,12 @@ const site = express();
 const httpServer = createServer(site);
 await serve({ stateDir, httpServer, udp: false, onStream });
 
-// Read at each request, so that pages follow a change of identity.
+// Pages follow a change of identity. Reading it is costly and anyone may ask, so keep it for a second.
+let identity;
+const forget = () => (identity = undefined);
 site.get('/fingerprint', async (request, response) => {
-  const { fingerprint } = await currentIdentity(stateDir);
+  identity ??= currentIdentity(stateDir).finally(() => setTimeout(forget, 1000));
+  const { fingerprint } = await identity;
   response.set('cache-control', 'no-store').type('text').send(fingerprint);
 });
 
