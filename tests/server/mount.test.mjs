@@ -41,8 +41,15 @@ test('a client needs only the fingerprint, however it is spelt', async (t) => {
   assert.equal(Buffer.from(await client.request('ping')).toString(), 'ping');
 
   const stranger = createClient(address, { fingerprint: '0'.repeat(64) });
-  await assert.rejects(stranger.request(''), { code: 'KEY_UNREADABLE', message: /404/ });
+  await assert.rejects(stranger.request(''), {
+    code: 'KEY_UNREADABLE',
+    message: /404.*check the fingerprint/,
+  });
   assert.throws(() => createClient('udp://127.0.0.1:1', { fingerprint }), /loadServerKey/);
+  await assert.rejects(connect(`${address}mistyped`, { serverKey: readFileSync(publicKeyPath) }), {
+    code: 'RELAY_UNREACHABLE',
+    message: /Check the URL's path/,
+  });
 });
 
 test('a key is cached for ever, and its absence is not', async (t) => {

@@ -140,7 +140,8 @@ export class Checkup {
       const text =
         'The relay takes the connection, but no reply comes. A server is silent about a key that it lacks, ' +
         'so a wrong key and a relay that cannot reach its server cannot be told apart from here.';
-      return failed('relay', text, `${COMPARE_KEYS} Otherwise check the relay's --upstream.`);
+      const upstream = 'If the key is right and this is mctiny-relay, check its --upstream.';
+      return failed('relay', text, `${COMPARE_KEYS} ${upstream}`);
     }
     const open = `Check that the server listens on an address that this machine can reach, and open UDP port ${port} in both directions, or use a wss: address.`;
     // The system's own report, such as ECONNREFUSED, rules out the key.

@@ -127,7 +127,7 @@ async function download(
   core: Promise<Core>,
   store: KeyStore,
   url: URL,
-  { proxy, signal }: KeySettings,
+  { fingerprint, proxy, signal }: KeySettings,
 ): Promise<Bytes> {
   if (proxy && !store.fetch) throw proxyInPage();
   const stop = new AbortController();
@@ -139,6 +139,8 @@ async function download(
     signal?.throwIfAborted();
     const response = await (store.fetch?.(url, proxy, stop.signal) ??
       fetch(url, { signal: stop.signal }));
+    if (response.status === 404 && fingerprint && url.pathname.endsWith(fingerprint))
+      throw new Error('HTTP 404. No such key is offered there: check the fingerprint and the path');
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     const limit = (await core).sizes.keyText + 1;
     const reader = response.body?.getReader();

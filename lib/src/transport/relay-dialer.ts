@@ -163,7 +163,7 @@ export async function dialRelay(
     throw new McTinyError(
       'RELAY_UNREACHABLE',
       `Cannot reach the relay at ${nameOf(address)}${proxy ? ` through ${proxy.origin}` : ''} (${failures.join('; ')}). ` +
-        `Check that it is running${proxy ? ' and that the proxy allows it' : ''}${pinned}.`,
+        `Check the URL's path, and that the relay is running${proxy ? ' and that the proxy allows it' : ''}${pinned}.`,
     );
   }
 }
