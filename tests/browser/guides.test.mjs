@@ -31,8 +31,11 @@ function project(tools, files) {
 const pageThatRuns = (script) =>
   `${BLANK_PAGE}<script type="importmap">{"imports":{"mctiny":"/mctiny.mjs"}}</script><body><script type="module">${script}</script>`;
 
-test('web-apps.md: one process and one port', async (t) => {
-  const [backEnd, frontEnd] = examplesIn('web-apps.md');
+test('web-apps.md: one process and one port, under the page’s own policy', async (t) => {
+  const [printedBackEnd, html, frontEnd] = examplesIn('web-apps.md');
+  const [policy] = examplesIn('web-apps.md', 'text');
+  const setPolicy = `(response) => response.set('content-security-policy', "${policy.trim()}")`;
+  const backEnd = printedBackEnd.replace("'public'", `'public', { setHeaders: ${setPolicy} }`);
   const cwd = project(['express'], {
     'server.mjs': `let listener;${backEnd.replace('site.listen(3000', 'listener = site.listen(0')}
       console.log(JSON.stringify(listener.address()));`,
@@ -42,7 +45,8 @@ test('web-apps.md: one process and one port', async (t) => {
   const script = setUp.replace('npx mctiny', `"${process.execPath}" "${CLI}"`);
   const printed = await output('bash', ['-ec', script], { cwd, env });
   const [fingerprint] = printed.match(/(?<=Fingerprint: )\w+/);
-  writeFileSync(join(cwd, 'public/index.html'), frontEnd.replace('FINGERPRINT', fingerprint));
+  writeFileSync(join(cwd, 'public/index.html'), html);
+  writeFileSync(join(cwd, 'public/page.mjs'), frontEnd.replace('FINGERPRINT', fingerprint));
   const [server, browser] = await Promise.all([
     start(process.execPath, ['server.mjs'], { cwd, env }),
     launchChromium(),
@@ -58,10 +62,7 @@ test('web-apps.md: one process and one port', async (t) => {
 test('testing.md: the fixture, in Playwright Test', async (t) => {
   const site = await serveFiles({
     ...libraryFiles(),
-    '/index.html': pageThatRuns(`import { createClient } from 'mctiny';
-      const { relayUrl, fingerprint } = Object.fromEntries(new URLSearchParams(location.search));
-      const reply = await createClient(relayUrl, { fingerprint }).request('ping');
-      document.body.textContent = new TextDecoder().decode(reply);`),
+    '/index.html': pageThatRuns(examplesIn('testing.md')[2]),
   });
   t.after(site.close);
   const config = {

@@ -23,7 +23,7 @@ import {
 import { blocksIn, linksIn, PAGES, read } from './pages.mjs';
 
 /** A block that begins with its file's name needs the rest of its guide, and has a test of its own. */
-const isWholeProgram = (code) => !/^\/\/ \w+\.mjs$/m.test(code);
+const isWholeProgram = (code) => !/^\/\/ [\w/]+\.mjs$/m.test(code);
 
 function projectFolder() {
   const cwd = temporaryFolder();
@@ -77,9 +77,12 @@ test('protecting-an-api.md: the server names its caller', async (t) => {
   const cwd = projectFolder();
   const env = { ...process.env, HOME: temporaryFolder() };
   const [setUp] = blocksIn('docs/protecting-an-api.md', 'sh');
-  const [backEnd, caller] = blocksIn('docs/protecting-an-api.md', 'js');
+  const [backEnd, ...callers] = blocksIn('docs/protecting-an-api.md', 'js');
   const command = `"${process.execPath}" "${CLI}"`;
-  await output('sh', ['-ec', setUp.replaceAll('npx mctiny', command)], { cwd, env });
+  const script = setUp.replaceAll('npx mctiny', command);
+  await output('sh', ['-ec', script], { cwd, env });
+  // Typed a second time, its commands refuse, and must leave a list that the server accepts.
+  await output('sh', ['-c', `${script}true`], { cwd, env });
   writeFileSync(
     join(cwd, 'server.mjs'),
     `${backEnd.replace('4433', '0').replace('await serve', 'const { port } = await serve')}
@@ -87,7 +90,9 @@ test('protecting-an-api.md: the server names its caller', async (t) => {
   );
   const server = await start(process.execPath, ['server.mjs'], { cwd, env });
   t.after(() => server.stop());
-  await assertPrintsItsComments(caller, cwd, `udp://127.0.0.1:${server.port}`, env);
+  assert.equal(callers.length, 2);
+  for (const caller of callers)
+    await assertPrintsItsComments(caller, cwd, `udp://127.0.0.1:${server.port}`, env);
 });
 
 test('every relative link leads to a file, and to a heading in it', () => {

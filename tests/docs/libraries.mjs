@@ -4,14 +4,13 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateClientKey } from 'mctiny';
 import { createIdentity, serve } from 'mctiny/server';
-import { output, ROOT, temporaryFolder } from '../support/programs.mjs';
+import { output, ROOT, start, temporaryFolder } from '../support/programs.mjs';
 import { blocksIn } from './pages.mjs';
 
 const PAGE = 'docs/libraries.md';
 const PACKAGES = ['@grpc', 'axios', 'got', 'pg', 'undici', 'ws'];
 
-export const codeOf = (name) =>
-  blocksIn(PAGE, 'mjs').find((code) => code.startsWith(`// ${name}\n`));
+const codeOf = (name) => blocksIn(PAGE, 'mjs').find((code) => code.startsWith(`// ${name}\n`));
 
 export async function followGuide() {
   const cwd = temporaryFolder();
@@ -30,7 +29,15 @@ export async function followGuide() {
 
   return {
     options: { cwd, env },
-    write,
+    /** Runs one of the page's servers, on a free port. */
+    async start(t, name, edit = (code) => code) {
+      write('listen.mjs', codeOf('listen.mjs').replace('4433', '0'));
+      const code = edit(codeOf(name)).replace('await listen', 'const { port } = await listen');
+      write(name, `${code}console.log(JSON.stringify({ port }));`);
+      const server = await start(process.execPath, [name], { cwd, env });
+      t.after(() => server.stop());
+      return server;
+    },
     async serve(t, onStream) {
       const server = await serve({ stateDir, clients: { billing: key.fingerprint }, onStream });
       t.after(() => server.close());

@@ -1,25 +1,23 @@
 // The programs of docs/libraries.md. tests/tunnel/pg-socket.test.mjs runs the one for PostgreSQL.
 import assert from 'node:assert/strict';
-import { createServer } from 'node:http';
 import http2 from 'node:http2';
 import { test } from 'node:test';
 import { sessionOf } from 'mctiny/server';
-import { WebSocketServer } from 'ws';
 import { CLI, start } from '../support/programs.mjs';
-import { codeOf, followGuide } from './libraries.mjs';
+import { followGuide } from './libraries.mjs';
 import { blocksIn } from './pages.mjs';
 
 const guide = await followGuide();
 const nameOf = (subject) => sessionOf(subject).client.name;
 
 test('http, got, axios, ws and undici reach a server that knows their caller', async (t) => {
-  const http = createServer((request, response) => response.end(nameOf(request)));
-  new WebSocketServer({ server: http }).on('connection', (socket, request) =>
-    socket.send(nameOf(request)),
-  );
-  const { port } = await guide.serve(t, (socket) => http.emit('connection', socket));
+  const { port } = await guide.start(t, 'http-server.mjs');
   await guide.run('agent.mjs', port);
   await guide.run('undici.mjs', port);
+});
+
+test("the page's HTTP/2 server names its caller", async (t) => {
+  await guide.run('http2.mjs', (await guide.start(t, 'http2-server.mjs')).port);
 });
 
 test("HTTP/2's requests and streams both lead to the caller", async (t) => {
@@ -33,13 +31,9 @@ test("HTTP/2's requests and streams both lead to the caller", async (t) => {
 
 test('a gRPC call knows its caller, behind an interceptor too', async (t) => {
   const interceptors = '{ interceptors: [(_, call) => new grpc.ServerInterceptingCall(call)] }';
-  const code = codeOf('grpc-server.mjs')
-    .replace('4433', '0')
-    .replace('grpc.Server()', `grpc.Server(${interceptors})`)
-    .replace('await serve', 'const { port } = await serve');
-  guide.write('server.mjs', `${code}\nconsole.log(JSON.stringify({ port }));`);
-  const server = await start(process.execPath, ['server.mjs'], guide.options);
-  t.after(() => server.stop());
+  const server = await guide.start(t, 'grpc-server.mjs', (code) =>
+    code.replace('grpc.Server()', `grpc.Server(${interceptors})`),
+  );
   const args = blocksIn('docs/libraries.md', 'sh')[0]
     .replace(/4433|50051|~/g, (old) => ({ 4433: server.port, 50051: 0, '~': '.' })[old])
     .trim()
