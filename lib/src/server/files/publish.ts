@@ -132,7 +132,7 @@ async function update(
     const writes = store.writes;
     const record = encodeRecord(content, entry.entries ? LISTING_TYPE : mediaTypeOf(entry.name));
     for (const name of recordNames(entry.path)) {
-      await store.keepRecord(name, record);
+      await store.stageRecord(name, record);
       records.add(name);
     }
     if (entry.entries) continue;
@@ -140,7 +140,7 @@ async function update(
     counts.bytes += content.size;
     if (wroteObject || store.writes > writes) counts.changed++;
   }
-  const removedRecords = await store.removeRecords(records);
+  const removedRecords = await store.commitRecords(records);
   const removedObjects = await store.removeObjects(named, graceMs);
   return { ...counts, removedRecords, removedObjects, leftOut };
 }

@@ -1,15 +1,17 @@
 // A store's objects and records, as one run of a publisher checks, adds and removes them.
+// Against power failures, each of these is on the disk before the next begins: the marker; the objects
+// and the records' contents; the records' names; the removal of objects, and the stamps.
 import { createHash } from 'node:crypto';
-import { closeSync, existsSync, fsyncSync, openSync, readdirSync, readFileSync } from 'node:fs';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { chunksOf, type Pause, stampOf, statusOf } from './disk.js';
 import { type Area, MARKER, MARKER_NAME, sha256 } from './format.js';
 import { refusal } from './refusal.js';
-import { PRIVATE_FOLDER, type Workspace } from './workspace.js';
+import { PRIVATE_FOLDER, type Workspace, writing } from './workspace.js';
 
 const STAMPS = 'objects-1';
 const UNNAMED = 'unnamed-1';
+const START = /^[0-9a-f]{2}$/;
 
 /** Whether the folder is a store already. Throws unless it is one, is empty or is missing. */
 export function checkStore(root: string): boolean {
@@ -32,10 +34,13 @@ export function checkStore(root: string): boolean {
 export class Store {
   /** How many objects and records this run has written. */
   writes = 0;
-  /** Each object's stamp when it was last known to be whole. */
+  /** Each object's stamp when it was last known to be whole. Noted only once it is on the disk. */
   readonly #stamps: Map<string, string>;
   /** Since when no record has named each object. */
   readonly #unnamed: Map<string, number>;
+  /** Whether a run has ended here. If none has, the store may be a copy that nobody flushed. */
+  readonly #wasFlushed: boolean;
+  readonly #staged: [temporary: string, target: string][] = [];
 
   constructor(
     private readonly root: string,
@@ -44,15 +49,20 @@ export class Store {
   ) {
     this.#stamps = workspace.recall(STAMPS);
     this.#unnamed = workspace.recall(UNNAMED);
+    this.#wasFlushed = this.#stamps.size > 0;
   }
 
   async mark(): Promise<void> {
-    if (checkStore(this.root)) return;
-    // The one file that another run could not repair after a power failure.
-    await this.workspace.install(join(this.root, MARKER_NAME), (fd) => {
-      writeFileSync(fd, MARKER);
-      fsyncSync(fd);
-    });
+    const [{ workspace }, path] = [this, join(this.root, MARKER_NAME)];
+    if (!checkStore(this.root)) {
+      const temporary = await workspace.stage(path, MARKER);
+      await workspace.flush(this.pause);
+      workspace.commit(temporary, path);
+    }
+    if (this.#wasFlushed) return;
+    workspace.unflushed.files.add(path);
+    workspace.unflushed.folders.add(this.root).add(dirname(this.root));
+    await workspace.flush(this.pause);
   }
 
   async hasObject(hash: string): Promise<boolean> {
@@ -71,6 +81,8 @@ export class Store {
       closeSync(fd);
     }
     if (actual.digest('hex') !== hash) return false;
+    // A run that was killed may have left it in memory alone.
+    this.workspace.unflushed.files.add(path);
     this.#stamps.set(hash, stampOf(status));
     return true;
   }
@@ -86,18 +98,18 @@ export class Store {
 
   async keepObject(bytes: Buffer, hash = sha256(bytes)): Promise<void> {
     if (await this.hasObject(hash)) return;
-    await this.addObject(hash, (fd) => {
-      writeFileSync(fd, bytes);
-    });
+    await this.addObject(hash, writing(bytes));
   }
 
-  async keepRecord(name: string, record: Buffer): Promise<void> {
+  /** No client sees it before `commitRecords`. */
+  async stageRecord(name: string, record: Buffer): Promise<void> {
     const path = this.#pathOf('paths', name);
     const status = statusOf(path);
     const fits = status?.isFile() && Number(status.size) === record.length;
-    if (fits && record.equals(readFileSync(path))) return;
-    await this.workspace.write(path, record);
-    this.writes++;
+    if (!fits || !record.equals(readFileSync(path))) {
+      this.#staged.push([await this.workspace.stage(path, record), path]);
+      this.writes++;
+    } else if (!this.#wasFlushed) this.workspace.unflushed.files.add(path);
   }
 
   /** Comes before the records that name them, so that no kill leaves them an old grace period. */
@@ -111,10 +123,16 @@ export class Store {
     return (await this.#namesBesides('paths', new Set(names))).length > 0;
   }
 
-  /** Resolves to how many it removed, as the next does. */
-  async removeRecords(kept: ReadonlySet<string>): Promise<number> {
+  /** Removes the records that are not `kept`, too. Resolves to how many, as the next does. */
+  async commitRecords(kept: ReadonlySet<string>): Promise<number> {
+    await this.#flush('objects');
+    for (const [temporary, path] of this.#staged) {
+      await this.pause();
+      this.workspace.commit(temporary, path);
+    }
     const gone = await this.#namesBesides('paths', kept);
     for (const name of gone) await this.#remove('paths', name);
+    await this.#flush('paths');
     return gone.length;
   }
 
@@ -126,6 +144,7 @@ export class Store {
       if (now - since >= graceMs) await this.#remove('objects', hash);
       else waiting.set(hash, since);
     }
+    if (waiting.size < others.length) await this.#flush('objects');
     for (const hash of this.#stamps.keys()) if (!named.has(hash)) this.#stamps.delete(hash);
     await this.workspace.note(UNNAMED, waiting);
     await this.workspace.note(STAMPS, this.#stamps);
@@ -134,6 +153,16 @@ export class Store {
 
   #pathOf(area: Area, name: string): string {
     return join(this.root, area, name.slice(0, 2), name.slice(2));
+  }
+
+  /** Covers every folder of the area, since a run that was killed may have changed any. */
+  #flush(area: Area): Promise<void> {
+    const folder = join(this.root, area);
+    const { folders } = this.workspace.unflushed;
+    folders.add(this.root).add(folder);
+    for (const start of readdirSync(folder))
+      if (START.test(start)) folders.add(join(folder, start));
+    return this.workspace.flush(this.pause);
   }
 
   async #remove(area: Area, name: string): Promise<void> {
@@ -145,7 +174,7 @@ export class Store {
   async #namesBesides(area: Area, kept: ReadonlySet<string>): Promise<string[]> {
     const names: string[] = [];
     for (const start of readdirSync(join(this.root, area))) {
-      if (!/^[0-9a-f]{2}$/.test(start)) continue;
+      if (!START.test(start)) continue;
       for (const rest of readdirSync(join(this.root, area, start)))
         if (/^[0-9a-f]{62}$/.test(rest) && !kept.has(start + rest)) names.push(start + rest);
       await this.pause();

@@ -7,9 +7,11 @@ import { openSync, readdirSync, readFileSync, renameSync, rmSync, utimesSync } f
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isRunning, processTag } from '../../node/process-tag.js';
+import { clearInterval, setInterval } from '../../shared/clock.js';
 import { abortError } from '../../shared/errors.js';
 import { sleep } from '../../shared/waiting.js';
-import { codeOf, statusOf } from './disk.js';
+import { codeOf, type Pause, statusOf } from './disk.js';
+import { Unflushed } from './flush.js';
 import { sha256 } from './format.js';
 
 export const PRIVATE_FOLDER = '.mctiny-publish';
@@ -24,9 +26,18 @@ const MOST_BACKOFF_MS = 200;
 /** The coarsest file system keeps times in steps of this. */
 export const TIME_STEP_SECONDS = 2;
 
-export function makeFolders(path: string): void {
+type Fill = (fd: number) => void | Promise<void>;
+
+export function writing(bytes: Uint8Array | string): Fill {
+  return (fd) => {
+    writeFileSync(fd, bytes);
+  };
+}
+
+function makeFolders(path: string, unflushed: Unflushed): void {
   if (existsSync(path)) return;
-  makeFolders(dirname(path));
+  makeFolders(dirname(path), unflushed);
+  unflushed.folders.add(dirname(path));
   if (mkdirSync(path, { recursive: true })) chmodSync(path, FOLDER_MODE);
 }
 
@@ -36,6 +47,7 @@ function seemsAlive(parent: string, name: string): boolean {
 }
 
 export class Workspace {
+  readonly unflushed = new Unflushed();
   #count = 0;
   #beatMs = Date.now();
 
@@ -49,7 +61,7 @@ export class Workspace {
     const others = (): string[] =>
       readdirSync(parent).filter((name) => name.startsWith(TURN) && name !== own);
     const anyAlive = (names: string[]): boolean => names.some((name) => seemsAlive(parent, name));
-    makeFolders(parent);
+    makeFolders(parent, workspace.unflushed);
     for (; !signal?.aborted; await sleep(randomInt(MOST_BACKOFF_MS), signal)) {
       if (anyAlive(others())) continue;
       mkdirSync(workspace.folder);
@@ -77,8 +89,44 @@ export class Workspace {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  /** Replaces `target` at once, with what `fill` has written. */
-  async install(target: string, fill: (fd: number) => void | Promise<void>): Promise<void> {
+  async flush(pause: Pause): Promise<void> {
+    // One flush can take longer than others wait for a sign of life.
+    const heart = setInterval(() => {
+      try {
+        this.showLife();
+      } catch {
+        // The next change fails for the same reason.
+      }
+    }, HEARTBEAT_MS);
+    try {
+      await this.unflushed.flush(this.folder, pause);
+    } finally {
+      clearInterval(heart);
+    }
+  }
+
+  /** Replaces `target` at once, with what `fill` has written. Its content may reach the disk later. */
+  async install(target: string, fill: Fill): Promise<void> {
+    this.commit(await this.#fill(target, fill), target);
+    this.unflushed.files.add(target);
+    this.unflushed.folders.add(dirname(target));
+  }
+
+  /** Gives a temporary file, for a `commit` after the next flush. */
+  async stage(target: string, bytes: Uint8Array | string): Promise<string> {
+    const temporary = await this.#fill(target, writing(bytes));
+    this.unflushed.files.add(temporary);
+    return temporary;
+  }
+
+  commit(temporary: string, target: string): void {
+    const old = statusOf(target);
+    if (old?.isDirectory()) this.remove(target);
+    if (!old) this.#makeFolder(dirname(target));
+    renameSync(temporary, target);
+  }
+
+  async #fill(target: string, fill: Fill): Promise<string> {
     const temporary = this.#newName();
     const fd = openSync(temporary, 'wx');
     const old = statusOf(target);
@@ -97,15 +145,7 @@ export class Workspace {
       throw error;
     }
     closeSync(fd);
-    if (old?.isDirectory()) this.remove(target);
-    if (!old) this.#makeFolder(dirname(target));
-    renameSync(temporary, target);
-  }
-
-  write(target: string, bytes: Uint8Array | string): Promise<void> {
-    return this.install(target, (fd) => {
-      writeFileSync(fd, bytes);
-    });
+    return temporary;
   }
 
   remove(target: string): void {
@@ -128,7 +168,7 @@ export class Workspace {
 
   note(name: string, notes: Map<string, unknown>): Promise<void> {
     const json = JSON.stringify([...notes]);
-    return this.write(join(dirname(this.folder), name), `${sha256(json)}\n${json}`);
+    return this.install(join(dirname(this.folder), name), writing(`${sha256(json)}\n${json}`));
   }
 
   #newName(): string {
