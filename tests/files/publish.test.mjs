@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { generateClientKey } from 'mctiny';
 import { publish } from 'mctiny/server';
 import { CLI, makeIdentity, output, run } from '../support/programs.mjs';
 import { assertServes, assertSound, CHUNK, listingAt, lookUp, namesIn } from './store-reader.mjs';
@@ -244,6 +245,19 @@ test('no part of a secret folder is published', async () => {
     await assert.rejects(publish(source, holder.store), failure('STATE_DIRECTORY'));
   assert.ok(!fs.existsSync(join(holder.store, 'objects')));
   assert.equal((await publish(join(stateDir, 'public'), holder.store)).files, 1);
+});
+
+test('a file that is a secret key is refused, and a page about keys is not', async () => {
+  const { stateDir } = await makeIdentity();
+  const clientKey = (await generateClientKey()).toText();
+  const identity = await output(process.execPath, [CLI, 'export', stateDir]);
+  for (const secret of [clientKey, `\ufeff${clientKey}`, identity]) {
+    const { source, store } = site({ 'a/backup.txt': secret });
+    await assert.rejects(publish(source, store), failure('SECRET_KEY', /backup.txt is a secret/));
+    assert.ok(!fs.existsSync(join(store, 'objects')));
+  }
+  const { source, store } = site({ 'keys.md': 'mctiny-client-secret-1- begins each key.' });
+  assert.equal((await publish(source, store)).files, 1);
 });
 
 test('a wrong source, store or option is refused', async () => {

@@ -15,6 +15,12 @@ const RETRY_MS = 100;
 
 type Known = Content & { stamp: string };
 
+/** What `mctiny client-key` and `mctiny export` write. */
+function refuseSecretKey(start: Buffer, location: string): void {
+  if (!/^\s*mctiny-\w+-secret-\d+-[\w-]{8}/.test(start.toString('utf8', 0, 64))) return;
+  throw refusal('SECRET_KEY', `${location} is a secret key. Keep it apart from what you publish.`);
+}
+
 export class Copier {
   readonly #before: Map<string, Known>;
   readonly #now = new Map<string, Known>();
@@ -73,6 +79,7 @@ export class Copier {
     const digester = new Digester(size);
     let bytesRead = 0;
     for (const chunk of chunksOf(fd, size)) {
+      if (bytesRead === 0) refuseSecretKey(chunk, location);
       digester.add(chunk);
       bytesRead += chunk.length;
       await this.pause();

@@ -5,6 +5,7 @@ type Reason =
   | 'NOT_A_STORE'
   | 'UNKNOWN_VERSION'
   | 'STATE_DIRECTORY'
+  | 'SECRET_KEY'
   | 'AMBIGUOUS_NAME'
   | 'EMPTY_SOURCE'
   | 'TOO_LARGE'
