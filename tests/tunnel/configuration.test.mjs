@@ -54,6 +54,7 @@ describe('the file', { concurrency: 2 }, () => {
     ],
     ['expose', `${EXPOSE}service.db = 22\nallow.db = 'a,b'`, /line 4: allow.db must be a list/],
     ['expose', `${EXPOSE}[offered-by]\nnas = '*'`, /line 4: .*must name clients/],
+    ['expose', `${EXPOSE}service.db = 22\nallow.db = ['${SECRET}']`, /line 4: .*has a secret key/],
     ['expose', `${EXPOSE}proxy-protocol = ['wbe']\nservice.web = 80`, /line 3: .*"wbe"/],
     [
       'expose',

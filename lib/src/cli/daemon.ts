@@ -1,5 +1,6 @@
 // The life of a command that runs until it is stopped: its start, its reloads and its end.
 import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
 import { loadCore } from '../node/engines.js';
 import { messageOf } from '../shared/errors.js';
 import { Semaphore } from '../shared/waiting.js';
@@ -34,6 +35,12 @@ export async function runDaemon<Plan>(settings: Settings, life: Life<Plan>): Pro
   const turns = new Semaphore(1);
   let daemon: Daemon<Plan> | undefined;
 
+  /** A signal has no answer, so whoever sends one waits for this file. */
+  async function tell(status: 'ok' | 'failed'): Promise<void> {
+    const path = process.env.MCTINY_STATUS_FILE;
+    if (path) await writeFile(path, `${status}\n`).catch(log.problem);
+  }
+
   async function reload(): Promise<void> {
     if (!daemon) return;
     let outcome = 'The earlier settings stay in force.';
@@ -46,8 +53,10 @@ export async function runDaemon<Plan>(settings: Settings, life: Life<Plan>): Pro
       outcome = 'The other changes are in force.';
       await daemon.apply(plan);
       log.write('reloaded');
+      await tell('ok');
     } catch (error) {
       log.write('error', { message: `${messageOf(error)} ${outcome}` });
+      await tell('failed');
     }
   }
 
@@ -56,6 +65,7 @@ export async function runDaemon<Plan>(settings: Settings, life: Life<Plan>): Pro
     await turns.run(async () => {
       daemon = await life.start(log, splicer, first);
       await daemon.apply(first);
+      await tell('ok');
     });
     await stopped;
     return 0;

@@ -1,6 +1,7 @@
 // `expose`: the server's end of a tunnel, and the hub for `offer`.
 import { createServer } from 'node:http';
 import { Authoriser } from '../server/authoriser.js';
+import { namesInClientFile } from '../server/clients.js';
 import { currentIdentity, type ServeOptions } from '../server/index.js';
 import { readServeOptions } from '../server/options.js';
 import { serveWith } from '../server/serve.js';
@@ -44,6 +45,9 @@ type Plan = Map<string, Exposed>;
 function clientsIn(settings: Settings, given: Given): string[] {
   if (settings.get('anyone') && given.texts.some((name) => name !== '*'))
     throw given.error(`${given.label} names clients, and only a clients file gives them names.`);
+  // The log repeats a name that the clients file lacks.
+  if (given.texts.some((name) => name.includes('mctiny-client-secret-')))
+    throw given.error(`${given.label} has a secret key, where a client's name belongs.`);
   return given.texts;
 }
 
@@ -102,6 +106,21 @@ function describe([name, service]: [string, Exposed]): string {
   return name === '' && 'target' in service ? formatPlace(service.target.place) : name;
 }
 
+/** These are no faults, since a client may be listed later. */
+async function warnOfIdleRules(services: Plan, clients: unknown, log: Log): Promise<void> {
+  const named = new Set<string>();
+  for (const [service, rules] of services) {
+    if (rules.allow.length === 0)
+      log.write('warning', { service, message: 'Nobody is allowed to use it.' });
+    for (const name of [...rules.allow, ...('offeredBy' in rules ? rules.offeredBy : [])])
+      if (name !== '*') named.add(name);
+  }
+  const listed = typeof clients === 'string' && (await namesInClientFile(clients));
+  const message = 'allow or offered-by has this name, and the clients file does not.';
+  for (const client of named)
+    if (listed && !listed.has(client)) log.write('warning', { client, message });
+}
+
 async function start(front: Front, log: Log, splicer: Splicer, first: Plan): Promise<Daemon<Plan>> {
   const exposer = new Exposer(splicer);
   exposer.configure(first);
@@ -136,9 +155,7 @@ async function start(front: Front, log: Log, splicer: Splicer, first: Plan): Pro
   return {
     apply(services) {
       exposer.configure(services);
-      for (const [service, { allow }] of services)
-        if (allow.length === 0)
-          log.write('warning', { service, message: 'Nobody is allowed to use it.' });
+      return warnOfIdleRules(services, options.clients, log);
     },
     close,
   };

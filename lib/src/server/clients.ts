@@ -145,6 +145,12 @@ function clientFileReader(path: string): ReadList {
   };
 }
 
+/** Undefined if the file has a problem, which a running server reports itself. */
+export async function namesInClientFile(path: string): Promise<Set<string> | undefined> {
+  const { names, problem } = await clientFileReader(path)();
+  return problem === undefined ? new Set(names.values()) : undefined;
+}
+
 /** `'busy'`: too many lookups are pending, so the client should try again. */
 export type Admission = { client: ClientInfo | undefined } | 'refused' | 'busy';
 
