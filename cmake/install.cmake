@@ -10,7 +10,7 @@ foreach(section 1 3)
           FILES_MATCHING PATTERN *.${section})
 endforeach()
 
-# The systemd unit and nginx's configuration name paths and ports, so they come as files to copy.
+# The systemd unit names paths and ports, so it comes as a file to copy.
 install(DIRECTORY server/deploy TYPE DOC)
 
 # Its paths are relative to itself, so that `cmake --install --prefix` holds too.

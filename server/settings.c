@@ -18,7 +18,7 @@ static const char help[] =
     "  --json                  Print events on standard output, one JSON object a line.\n"
     "  --status-interval MS    With --json, print the counters this often.\n"
     "  --exit-with-stdin       Stop when standard input ends.\n"
-    "  --check                 Take DIR alone, check it without changing it, and exit.\n";
+    "  --check                 Check DIR and any STORE, and exit. Give no ADDRESS or PORT.\n";
 
 static struct endpoint read_endpoint(const char *host, size_t host_length, const char *port)
 {
