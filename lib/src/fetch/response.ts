@@ -1,3 +1,4 @@
+import { bodyOf } from '../shared/body.js';
 import { copyOf } from '../shared/bytes.js';
 import { clauseOf, FetchError, McTinyError } from '../shared/errors.js';
 import { ignore } from '../shared/waiting.js';
@@ -101,46 +102,29 @@ const WITHOUT_BODY = [204, 205, 304];
 const HIGHEST_STATUS = 599;
 const READERS = ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text'];
 
-/** A body that is dropped unread must not hold its stream for ever. */
-const dropped = new FinalizationRegistry<Call>((call) => {
-  call.dropResponse();
-});
 /** Node cancels a cloned response's body, as if it had ended, once the response is collected. */
 const owners = new WeakMap<ReadableStream, Response>();
 
 /** `call` must not lead back to the result, or a dropped body could never be collected. */
 function streamOf(call: Call, chunks: Chunks, signal: AbortSignal | undefined): ReadableStream {
   const iterator = chunks[Symbol.asyncIterator]();
-  let controller: WeakRef<ReadableByteStreamController> | undefined;
-  call.onAbort = (reason) => controller?.deref()?.error(reason);
-  const source: Omit<UnderlyingByteSource, 'type'> & { type: 'bytes' | undefined } = {
-    // Safari has no byte streams.
-    type: typeof ReadableByteStreamController === 'undefined' ? undefined : 'bytes',
-    start(body) {
-      controller = new WeakRef(body);
+  return bodyOf({
+    start(fail) {
+      call.onAbort = fail;
     },
-    async pull(body) {
+    async next() {
       const next = await iterator.next().catch((error: unknown) => {
         call.dropResponse(error);
         signal?.throwIfAborted();
         throw new FetchError(error, true);
       });
       signal?.throwIfAborted();
-      if (next.done) {
-        call.dropResponse();
-        body.close();
-        body.byobRequest?.respond(0);
-      } else {
-        // A byte stream takes the whole buffer away.
-        body.enqueue(copyOf(next.value));
-      }
+      return next.done ? undefined : copyOf(next.value);
     },
-    cancel(reason) {
+    release(reason) {
       call.dropResponse(reason);
     },
-  };
-  dropped.register(source, call);
-  return new ReadableStream(source as UnderlyingByteSource, { highWaterMark: 0 });
+  });
 }
 
 /** For what the constructor cannot set, or would refuse. */

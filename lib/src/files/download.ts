@@ -1,6 +1,7 @@
 // `client.download`: a path's record as a Response, whose body yields only bytes that were checked.
 import type { Core } from '../engine/core.js';
 import { type FileRecord, readRecord } from '../engine/reader.js';
+import { bodyOf } from '../shared/body.js';
 import { type Bytes, concatenate, toHex, utf8 } from '../shared/bytes.js';
 import { abortError, hasCode, invalidArgument, McTinyError } from '../shared/errors.js';
 import { ignore, onAbort } from '../shared/waiting.js';
@@ -22,11 +23,6 @@ export interface DownloadRequest {
 /** An exchange with another replica sends 1.2 MB, so less than this is not worth one. */
 const LARGE_BYTES = 4 * 2 ** 20;
 const DIGEST_BYTES = 32;
-
-/** A body that is dropped half read must not keep its pieces for ever. */
-const dropped = new FinalizationRegistry<Download>((download) => {
-  download.stop();
-});
 
 async function sha256(bytes: Bytes): Promise<Bytes> {
   return new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
@@ -152,30 +148,20 @@ export class Download {
     }
   }
 
-  /** Nothing is asked for before the first read. `this` must not lead back to the stream. */
   #body(record: FileRecord, part: Part): ReadableStream {
     const chunks = this.#chunksOf(record, part);
-    const source: Omit<UnderlyingByteSource, 'type'> & { type: 'bytes' | undefined } = {
-      // Safari has no byte streams.
-      type: typeof ReadableByteStreamController === 'undefined' ? undefined : 'bytes',
-      pull: async (body) => {
-        const { value } = await chunks.next().catch((error: unknown) => {
+    return bodyOf({
+      next: async () => {
+        try {
+          return (await chunks.next()).value;
+        } catch (error) {
           this.stop();
           throw error;
-        });
-        if (value) {
-          body.enqueue(value);
-          return;
         }
-        this.stop();
-        body.close();
-        body.byobRequest?.respond(0);
       },
-      cancel: () => {
+      release: () => {
         this.stop();
       },
-    };
-    dropped.register(source, this);
-    return new ReadableStream(source as UnderlyingByteSource, { highWaterMark: 0 });
+    });
   }
 }
