@@ -156,6 +156,16 @@ describe('with replicas, a download', { concurrency: true }, () => {
     });
   }
 
+  test('makes a whole file of two copies that are damaged in different chunks', async (t) => {
+    const stores = ['even-damaged', 'odd-damaged'].map(copyOfStore);
+    for (let chunk = 0; chunk * CHUNK < CONTENT.length; chunk++)
+      flipByte(objectPath(stores[chunk % 2], CONTENT), chunk * CHUNK);
+    const { state, servers } = await replicasOf(t, stores);
+    const urls = servers.map(({ port }) => `udp://127.0.0.1:${port}`);
+    const client = await clientOf(t, urls, state);
+    assertSame(await bytesOf(client.download('/file')), CONTENT);
+  });
+
   test('gets round one that lacks the version, and one whose copy is damaged', async (t) => {
     const stores = ['lacking', 'first-damaged', 'second-damaged'].map(copyOfStore);
     rmSync(objectPath(stores[0], CONTENT));

@@ -50,8 +50,11 @@ function readRecord(store, file) {
   if (content.length <= CHUNK) assert.equal(listHash, '0'.repeat(64));
   else {
     let digests = '';
-    for (let at = 0; at < content.length; at += CHUNK)
-      digests += sha256(content.subarray(at, at + CHUNK));
+    const running = createHash('sha256');
+    for (let at = 0; at < content.length; at += CHUNK) {
+      const chunk = content.subarray(at, at + CHUNK);
+      digests += sha256(chunk) + running.update(chunk).copy().digest('hex');
+    }
     assert.equal(readObject(store, listHash).toString('hex'), digests);
   }
   const [, type] = /^([ -~]+)\0*$/.exec(record.toString('latin1', 77));

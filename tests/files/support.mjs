@@ -9,6 +9,7 @@ import { temporaryFolder } from '../support/programs.mjs';
 
 export const CHUNK = 262_144;
 export const BLOCK = 1184;
+const MOST_HASHED = 1024;
 
 export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
@@ -35,17 +36,33 @@ const hashedPath = (store, folder, hex) => join(store, folder, hex.slice(0, 2), 
 export const objectPath = (store, content) => hashedPath(store, 'objects', sha256(content));
 export const recordPath = (store, path) => hashedPath(store, 'paths', sha256(path));
 
+/** Entries of a list of digests, one for each of these first chunks. */
+function entriesOf(chunks) {
+  const running = createHash('sha256');
+  return chunks.map((chunk) => sha256(chunk) + running.update(chunk).copy().digest('hex'));
+}
+
 export function digestsOf(content) {
   const starts = Array.from({ length: Math.ceil(content.length / CHUNK) }, (_, i) => i * CHUNK);
-  return Buffer.from(starts.map((at) => sha256(content.subarray(at, at + CHUNK))).join(''), 'hex');
+  return Buffer.from(
+    entriesOf(starts.map((at) => content.subarray(at, at + CHUNK))).join(''),
+    'hex',
+  );
 }
 
 /**
  * Adds a file of `chunks` chunks of zeros and then `tail`, from the format alone and without
- * writing or hashing the zeros. So by default its name is not its hash.
+ * writing the zeros. By default its name is not its hash. Beyond MOST_HASHED chunks, its list of
+ * digests serves only ranges.
  */
 export function addSparseFile(store, path, chunks, tail, name = sha256(path)) {
-  const digests = Buffer.from(sha256(Buffer.alloc(CHUNK)).repeat(chunks) + sha256(tail), 'hex');
+  const parts = [...Array(chunks).fill(Buffer.alloc(CHUNK)), tail];
+  const forRanges = (part) => sha256(part).repeat(2);
+  const entries =
+    chunks <= MOST_HASHED
+      ? entriesOf(parts).join('')
+      : forRanges(parts[0]).repeat(chunks) + forRanges(tail);
+  const digests = Buffer.from(entries, 'hex');
   write(objectPath(store, digests), digests);
   const object = hashedPath(store, 'objects', name);
   write(object, '');

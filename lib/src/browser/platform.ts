@@ -4,6 +4,7 @@ import { discard, type OneTimeKey } from '../client/one-time-keys.js';
 import type { Platform } from '../client/platform.js';
 import type { KeyStore } from '../client/server-key.js';
 import type { Core } from '../engine/core.js';
+import type { Sha256 } from '../files/download.js';
 import { type Bytes, copyOf } from '../shared/bytes.js';
 import { invalidArgument, McTinyError } from '../shared/errors.js';
 import type { Rpc } from '../shared/rpc.js';
@@ -104,9 +105,15 @@ const keyCache: KeyStore = {
   },
 };
 
+const copyable = (hash: ReturnType<typeof sha256.create>): Sha256 => ({
+  update: (bytes) => hash.update(bytes),
+  copy: () => copyable(hash.clone()),
+  digest: () => hash.digest(),
+});
+
 export const browserPlatform: Platform = {
   keyStore: keyCache,
-  createSha256: () => sha256.create(),
+  createSha256: () => copyable(sha256.create()),
   compileHttpParser,
   createWebSocket: (url) => new WebSocket(url),
 

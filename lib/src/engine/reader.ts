@@ -9,7 +9,7 @@ import type { SessionState } from './session.js';
 export interface FileRecord {
   size: number;
   hash: Bytes;
-  /** Of the object that lists each chunk's hash. A file of one chunk has none. */
+  /** Of its list of digests. A file of one chunk has none. */
   digestsHash: Bytes;
   type: string;
 }

@@ -7,11 +7,19 @@ import { abortError, hasCode, invalidArgument, McTinyError } from '../shared/err
 import { ignore, onAbort } from '../shared/waiting.js';
 import { type Part, partOf } from './conditions.js';
 import type { Replicas } from './replicas.js';
-import type { Order, Transfer } from './transfer.js';
+import type { Check, Order, Transfer } from './transfer.js';
+
+/** WebCrypto cannot hash in parts. */
+export interface Sha256 {
+  update(bytes: Uint8Array): unknown;
+  copy(): Sha256;
+  digest(): Uint8Array;
+}
 
 export interface FilePlatform {
-  /** WebCrypto cannot hash in parts. */
-  createSha256(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array };
+  createSha256(): Sha256;
+  /** A chunk's buffer has gone to the caller, and will soon be garbage. */
+  noteSpentChunk?(): void;
 }
 
 export interface DownloadRequest {
@@ -22,7 +30,10 @@ export interface DownloadRequest {
 
 /** An exchange with another replica sends 1.2 MB, so less than this is not worth one. */
 const LARGE_BYTES = 4 * 2 ** 20;
-const DIGEST_BYTES = 32;
+/** A chunk's entry in a list of digests: its own hash, and that of the object up to its end. */
+const ENTRY = { own: 0, running: 32, bytes: 64 };
+
+type DigestAt = (offset: number, kind: 'own' | 'running') => Promise<Bytes>;
 
 async function sha256(bytes: Bytes): Promise<Bytes> {
   return new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
@@ -103,22 +114,40 @@ export class Download {
     throw new McTinyError('FILE_UNAVAILABLE', message, { reason: 'DAMAGED' });
   }
 
-  /** The hash of each chunk, end to end. */
-  async #digestsOf({ size, hash, digestsHash }: FileRecord): Promise<Bytes> {
+  /** A file of one chunk has an empty list. */
+  async #digestsOf({ size, digestsHash }: FileRecord): Promise<Bytes> {
     const { chunk } = this.core.sizes;
-    if (size <= chunk) return hash;
-    const end = Math.ceil(size / chunk) * DIGEST_BYTES;
+    if (size <= chunk) return new Uint8Array();
+    const stretch = { start: 0, end: Math.ceil(size / chunk) * ENTRY.bytes, chunk };
     const check = async (bytes: Bytes): Promise<void> => {
       this.#demand(await sha256(bytes), digestsHash);
     };
-    // A list of one chunk is checked as it arrives, so that another replica can make up for it.
-    const stretch = { start: 0, end, chunk };
-    const transfer = this.#start({ name: digestsHash, stretch, ...(end <= chunk && { check }) });
+    // The transfer checks a list of one chunk, so that another replica can make up for it.
+    const isShort = stretch.end <= chunk;
+    const transfer = this.#start({ name: digestsHash, stretch, ...(isShort && { check }) });
     const chunks: Bytes[] = [];
     for (let bytes; (bytes = await transfer.take());) chunks.push(bytes);
     const digests = concatenate(chunks);
-    await check(digests);
+    if (!isShort) await check(digests);
     return digests;
+  }
+
+  /** One pass over the bytes checks each chunk, and at the last one the ETag. */
+  #checkOfWhole({ size, hash }: FileRecord, digestAt: DigestAt): Check {
+    let checked = this.platform.createSha256();
+    return async (bytes, offset) => {
+      const expected = offset + bytes.length === size ? hash : await digestAt(offset, 'running');
+      const running = checked.copy();
+      running.update(bytes);
+      this.#demand(running.copy().digest(), expected);
+      checked = running;
+    };
+  }
+
+  #checkOfPart(digestAt: DigestAt): Check {
+    return async (bytes, offset) => {
+      this.#demand(await sha256(bytes), await digestAt(offset, 'own'));
+    };
   }
 
   async *#chunksOf(record: FileRecord, { start, end }: Part): AsyncGenerator<Bytes, undefined> {
@@ -127,23 +156,23 @@ export class Download {
     if (start === end) return;
     const digests = this.#digestsOf(record);
     digests.catch(this.stop.bind(this));
+    const digestAt: DigestAt = async (offset, kind) =>
+      (await digests).subarray((offset / chunk) * ENTRY.bytes + ENTRY[kind]);
     let at = start - (start % chunk);
+    const stretch = {
+      start: at,
+      end: Math.min(Math.ceil(end / chunk) * chunk, record.size),
+      chunk,
+    };
+    const isWhole = stretch.end - stretch.start === record.size;
     const transfer = this.#start({
       name: record.hash,
-      stretch: { start: at, end: Math.min(Math.ceil(end / chunk) * chunk, record.size), chunk },
+      stretch,
       isLarge: end - start >= LARGE_BYTES,
-      check: async (bytes, offset) => {
-        this.#demand(
-          await sha256(bytes),
-          (await digests).subarray((offset / chunk) * DIGEST_BYTES),
-        );
-      },
+      check: isWhole ? this.#checkOfWhole(record, digestAt) : this.#checkOfPart(digestAt),
     });
-    // Only this ties the list of digests to the ETag, which a caller may know from elsewhere.
-    const whole = end - start === record.size && end > chunk && this.platform.createSha256();
     for (let bytes; (bytes = await transfer.take()); at += chunk) {
-      if (whole) whole.update(bytes);
-      if (whole && at + chunk >= end) this.#demand(whole.digest(), record.hash);
+      if (bytes.length === chunk) this.platform.noteSpentChunk?.();
       yield bytes.subarray(Math.max(0, start - at), end - at);
     }
   }

@@ -17,15 +17,23 @@ export interface Holder {
   drop(piece: Piece): void;
 }
 
+/** Not yet checked. */
+interface Delivery {
+  bytes: Bytes;
+  replica: object;
+}
+
 export interface Piece {
   readonly transfer: Transfer;
   readonly offset: number;
   /** 0 for a record. */
   readonly length: number;
   readonly holders: Set<Holder>;
-  isBeingChecked: boolean;
-  bytes: Bytes | undefined;
+  delivery: Delivery | undefined;
 }
+
+/** Rejects if the bytes at that offset are wrong. It sees a piece only once all before have passed. */
+export type Check = (bytes: Bytes, offset: number) => Promise<void>;
 
 export interface Order {
   /** The hash of the object, or of the path. */
@@ -36,8 +44,14 @@ export interface Order {
   stretch?: { start: number; end: number; chunk: number };
   /** Whether it is worth an exchange with each of the other replicas. */
   isLarge?: boolean;
-  /** Rejects if the bytes at that offset are wrong. */
-  check?: (bytes: Bytes, offset: number) => Promise<void>;
+  check?: Check;
+}
+
+interface Failure {
+  error: unknown;
+  retryAt: number;
+  /** If the replica's fault was to bring that piece damaged. */
+  wrongPiece: Piece | undefined;
 }
 
 interface Supervisor<Replica> {
@@ -47,14 +61,14 @@ interface Supervisor<Replica> {
   review(): void;
 }
 
-const isOpen = (piece: Piece): boolean => !piece.bytes && !piece.isBeingChecked;
+const isOpen = (piece: Piece): boolean => !piece.delivery;
 
 export class Transfer {
   /** Whether it asks every replica, and not only the one that the client is talking to. */
   isWide: boolean;
   readonly #pieces: Piece[] = [];
-  /** Since each replica last brought a piece. */
-  readonly #failures = new Map<object, { error: unknown; retryAt: number }>();
+  /** Since each replica last brought a piece that was right. */
+  readonly #failures = new Map<object, Failure>();
   #nextOffset: number | undefined;
   #ending: { error: unknown } | undefined;
   #wakeConsumer: (() => void) | undefined;
@@ -93,38 +107,37 @@ export class Transfer {
   }
 
   deliver(piece: Piece, bytes: Bytes, replica: object): void {
-    piece.isBeingChecked = true;
+    piece.delivery = { bytes, replica };
     for (const holder of piece.holders) holder.drop(piece);
-    const accept = (): void => {
-      piece.bytes = bytes;
-      this.#failures.delete(replica);
-      if (piece === this.#pieces[0]) this.#wakeConsumer?.();
-    };
-    const refuse = (error: unknown): void => {
-      piece.isBeingChecked = false;
-      this.failAt(replica, error);
-    };
-    void (this.order.check?.(bytes, piece.offset) ?? Promise.resolve()).then(accept, refuse);
+    if (piece === this.#pieces[0]) this.#wakeConsumer?.();
   }
 
   /** It ends once every replica has failed it. The one that the client is talking to says why. */
-  failAt(replica: object, error: unknown): void {
-    this.#failures.set(replica, { error, retryAt: performance.now() + RETRY_MS });
+  failAt(replica: object, error: unknown, wrongPiece?: Piece): void {
+    this.#failures.set(replica, { error, retryAt: performance.now() + RETRY_MS, wrongPiece });
     // The first replica is reached at any of the addresses, so its silence speaks for all.
     this.isWide ||= hasCode(error, 'FILE_UNAVAILABLE', 'NOT_AUTHORIZED');
-    const failures = this.supervisor.replicasFor(this).map((each) => this.#failures.get(each));
-    if (failures.every(Boolean)) this.end(failures[0]?.error);
+    const replicas = this.supervisor.replicasFor(this);
+    const haveAllFailed = (): boolean => replicas.every((each) => this.#failures.has(each));
+    if (haveAllFailed()) this.#forgivePastDamage();
+    if (haveAllFailed()) this.end(this.#failures.get(replicas[0] ?? replica)?.error);
     else this.supervisor.review();
   }
 
-  /** Gives the next piece, or nothing after the last. */
+  /** Gives the next piece, checked, or nothing after the last. */
   async take(): Promise<Bytes | undefined> {
-    while (!this.hasEnded && !this.#pieces[0]?.bytes)
-      await new Promise<void>((resolve) => (this.#wakeConsumer = resolve));
+    while (!this.hasEnded) {
+      const [piece] = this.#pieces;
+      const delivery = piece?.delivery;
+      if (!piece || !delivery) await new Promise<void>((wake) => (this.#wakeConsumer = wake));
+      else if ((await this.#passes(piece, delivery)) && !this.#ending) {
+        this.#pieces.shift();
+        this.supervisor.review();
+        return delivery.bytes;
+      }
+    }
     if (this.#ending) throw this.#ending.error;
-    const bytes = this.#pieces.shift()?.bytes;
-    this.supervisor.review();
-    return bytes;
+    return undefined;
   }
 
   end(error: unknown): void {
@@ -136,9 +149,29 @@ export class Transfer {
     this.supervisor.review();
   }
 
+  async #passes(piece: Piece, { bytes, replica }: Delivery): Promise<boolean> {
+    try {
+      await this.order.check?.(bytes, piece.offset);
+      this.#failures.delete(replica);
+      return true;
+    } catch (error) {
+      // The rest of what it brought would otherwise be found wrong, and fetched again, one by one.
+      for (const each of this.#pieces)
+        if (each.delivery?.replica === replica) each.delivery = undefined;
+      this.failAt(replica, error, piece);
+      return false;
+    }
+  }
+
+  /** Two copies that are damaged in different chunks still make a whole one. */
+  #forgivePastDamage(): void {
+    for (const [replica, { wrongPiece }] of this.#failures)
+      if (wrongPiece && wrongPiece !== this.#pieces[0]) this.#failures.delete(replica);
+  }
+
   #mayBegin(): boolean {
     const pieces = this.#pieces;
-    const isAhead = pieces.length >= MAX_READY && pieces.slice(0, MAX_READY).every((p) => p.bytes);
+    const isAhead = pieces.length >= MAX_READY && !pieces.slice(0, MAX_READY).some(isOpen);
     return this.#nextOffset !== undefined && pieces.length < MAX_PIECES && !isAhead;
   }
 
@@ -148,8 +181,11 @@ export class Transfer {
     const length = Math.min(chunk, end - offset);
     this.#nextOffset = offset + length < end ? offset + length : undefined;
     const piece: Piece = {
-      ...{ transfer: this, offset, length, holders: new Set() },
-      ...{ isBeingChecked: false, bytes: undefined },
+      transfer: this,
+      offset,
+      length,
+      holders: new Set(),
+      delivery: undefined,
     };
     this.#pieces.push(piece);
     return piece;

@@ -3,7 +3,14 @@ import { fstatSync, lstatSync, writeFileSync } from 'node:fs';
 import { McTinyError } from '../../shared/errors.js';
 import { sleep } from '../../shared/waiting.js';
 import { chunksOf, type Pause, stampOf } from './disk.js';
-import { type Content, DIGEST_BYTES, Digester, MAX_FILE_BYTES, sha256 } from './format.js';
+import {
+  type Content,
+  DIGEST_BYTES,
+  Digester,
+  ENTRY_BYTES,
+  MAX_FILE_BYTES,
+  sha256,
+} from './format.js';
 import { refusal } from './refusal.js';
 import { type SourceEntry, withOpened } from './source.js';
 import type { Store } from './store.js';
@@ -91,7 +98,8 @@ export class Copier {
       const digests = content.listHash ? digester.list : Buffer.from(content.hash, 'hex');
       let [at, bytesRead] = [0, 0];
       for (const chunk of chunksOf(fd, size)) {
-        if (sha256(chunk) !== digests.toString('hex', at, (at += DIGEST_BYTES))) throw changed();
+        if (sha256(chunk) !== digests.toString('hex', at, at + DIGEST_BYTES)) throw changed();
+        at += ENTRY_BYTES;
         if (copy !== undefined) writeFileSync(copy, chunk);
         bytesRead += chunk.length;
         await this.pause();

@@ -6,6 +6,8 @@ export const MARKER_NAME = 'mctiny-store';
 export const MARKER = 'mctiny file store 1\n';
 export const CHUNK_BYTES = 262_144;
 export const DIGEST_BYTES = 32;
+/** In a list of digests: a chunk's own hash, and that of the content up to the chunk's end. */
+export const ENTRY_BYTES = 2 * DIGEST_BYTES;
 export const MAX_FILE_BYTES = 2 ** 40;
 export const LISTING_TYPE = 'application/json';
 
@@ -35,12 +37,14 @@ export class Digester {
 
   constructor(private readonly size: number) {
     const chunks = Math.ceil(size / CHUNK_BYTES);
-    this.list = Buffer.alloc(chunks > 1 ? chunks * DIGEST_BYTES : 0);
+    this.list = Buffer.alloc(chunks > 1 ? chunks * ENTRY_BYTES : 0);
   }
 
   add(chunk: Uint8Array): void {
     this.#whole.update(chunk);
-    if (this.list.length > 0) this.#listed += this.list.write(sha256(chunk), this.#listed, 'hex');
+    if (this.list.length === 0) return;
+    const entry = sha256(chunk) + this.#whole.copy().digest('hex');
+    this.#listed += this.list.write(entry, this.#listed, 'hex');
   }
 
   finish(): Content {
