@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "crypto/hex.h"
+
 static void append_counters(struct mct_text *text, const struct mct_figures *figures,
                             const char *metric, const char *help, bool answered)
 {
@@ -86,5 +88,8 @@ void mct_report_json(struct mct_text *text, struct mct_server *server)
             separator = ",";
         }
     }
-    mct_append(text, "],\"ageSeconds\":%u}}\n", (unsigned)(keys.age_ms / 1000));
+    char generation[2 * MCT_GENERATION_BYTES + 1];
+    mct_to_hex(generation, keys.generation, MCT_GENERATION_BYTES);
+    mct_append(text, "],\"ageSeconds\":%u,\"generation\":\"%s\"}}\n",
+               (unsigned)(keys.age_ms / 1000), generation);
 }

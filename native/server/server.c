@@ -78,6 +78,7 @@ static void publish_keys(struct mct_server *server, int64_t steady_ms)
         .present = keys->ring.present,
         .healthy = keys->ring_failures == 0 && keys->identity_failures == 0,
     };
+    memcpy(server->status.generation, keys->schedule.generation, MCT_GENERATION_BYTES);
     server->key_version = version;
     server->refreshed_ms = steady_ms;
     mct_unlock(&server->lock);

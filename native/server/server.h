@@ -37,6 +37,7 @@ struct mct_key_status {
     uint32_t identities;
     uint32_t age_ms;
     uint32_t minute;
+    uint8_t generation[MCT_GENERATION_BYTES];
     enum mct_key_mode mode; /* the directory's */
     uint8_t present;
     bool healthy; /* the last reread, and any write, succeeded */

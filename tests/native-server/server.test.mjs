@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { existsSync, readFileSync, truncateSync } from 'node:fs';
 import { connect } from 'node:net';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { Client } from '../peer/protocol.mjs';
 import { output, rotate, run } from '../support/programs.mjs';
@@ -72,6 +73,11 @@ describe('mctiny-server', { concurrency: 3 }, () => {
     assert.equal(dropped.malformed, 1);
     assert.deepEqual(ring.present, [slot, (slot + 1) % 8].sort());
     assert.ok(residentBytes > 500_000);
+
+    await rotate(state.stateDir, '--reseed');
+    await until(() => server.events.at(-1).ring.generation !== ring.generation);
+    const stored = readFileSync(join(state.stateDir, 'secret/schedule'), 'utf8');
+    assert.ok(stored.includes(`generation ${server.events.at(-1).ring.generation}\n`));
   });
 
   test('scrapers that never finish their request hold nobody up', async (t) => {

@@ -48,7 +48,7 @@ export async function makeIdentity(cookieKeys = 'memory') {
   return { stateDir, ...JSON.parse(await output(binary('mctiny-master'), args)) };
 }
 
-export const rotate = (stateDir) => output(binary('mctiny-rotate'), [stateDir]);
+export const rotate = (stateDir, ...flags) => output(binary('mctiny-rotate'), [...flags, stateDir]);
 
 /** Starts a program that prints JSON lines, and resolves once it has printed the first. */
 export async function start(program, args, options = {}) {

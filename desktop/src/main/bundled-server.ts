@@ -1,6 +1,6 @@
 // The real mctiny-server, on loopback. What the app says of it comes from its own status lines.
 import { execFile } from 'node:child_process';
-import { EventEmitter, on, once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -23,7 +23,12 @@ const statusSchema = z.object({
   residentBytes: z.number(),
   answered: counts,
   dropped: counts,
-  ring: z.object({ latest: z.number(), present: z.array(z.number()), ageSeconds: z.number() }),
+  ring: z.object({
+    latest: z.number(),
+    present: z.array(z.number()),
+    ageSeconds: z.number(),
+    generation: z.string(),
+  }),
 });
 
 const sum = (each: Record<string, number>): number =>
@@ -49,7 +54,7 @@ export interface Endpoint {
 export class BundledServer {
   /**
    * Emits `restart` once a process has been killed, `rotate` for each step of its ring, and
-   * `report`, with the latest key's age in ms, for each status line.
+   * `report` for each status line.
    */
   readonly happenings = new EventEmitter();
   /** Steps that the ring was seen to take, by the clock or by hand. */
@@ -60,7 +65,7 @@ export class BundledServer {
   #program: RunningProgram<{ port: number }> | undefined;
   #port = 0;
   #portLost = new AbortController();
-  #latestSlot: number | undefined;
+  #ring: { latest: number; generation: string } | undefined;
   #ready: Promise<Endpoint>;
   #ringChanges = Promise.resolve();
 
@@ -93,7 +98,7 @@ export class BundledServer {
   async replaceIdentity(): Promise<void> {
     if (this.#state.state !== 'failed') return;
     if (existsSync(this.stateDir)) setAside(this.stateDir);
-    this.#latestSlot = undefined;
+    this.#ring = undefined;
     await this.restart();
   }
 
@@ -102,8 +107,7 @@ export class BundledServer {
     return this.#changeRing('rotated', async () => {
       const before = this.rotations;
       await runProgram('mctiny-rotate', this.stateDir);
-      const signal = AbortSignal.timeout(ROTATION_SEEN_WITHIN_MS);
-      if (this.rotations === before) await once(this.happenings, 'rotate', { signal });
+      await this.#reported(() => this.rotations > before);
     });
   }
 
@@ -111,11 +115,10 @@ export class BundledServer {
   reseed(): Promise<void> {
     return this.#changeRing('replaced', async () => {
       await this.endpoint();
-      const startedAt = performance.now();
+      await this.#reported(() => this.#ring !== undefined);
+      const before = this.#ring?.generation;
       await runProgram('mctiny-rotate', '--reseed', this.stateDir);
-      const signal = AbortSignal.timeout(ROTATION_SEEN_WITHIN_MS);
-      for await (const [ageMs] of on(this.happenings, 'report', { signal }))
-        if (ageMs <= performance.now() - startedAt) return;
+      await this.#reported(() => this.#ring?.generation !== before);
     });
   }
 
@@ -123,6 +126,11 @@ export class BundledServer {
   stop(): void {
     void this.#program?.stop();
     this.#program = undefined;
+  }
+
+  async #reported(isSeen: () => boolean): Promise<void> {
+    const signal = AbortSignal.timeout(ROTATION_SEEN_WITHIN_MS);
+    while (!isSeen()) await once(this.happenings, 'report', { signal });
   }
 
   #changeRing(verb: string, change: () => Promise<void>): Promise<void> {
@@ -188,15 +196,14 @@ export class BundledServer {
     if (!data || !this.#program) return;
     const { residentBytes, answered, dropped, ring } = data;
     this.staleCookies = dropped.bad_cookie ?? 0;
-    let steps = (ring.latest - (this.#latestSlot ?? ring.latest) + RING_SLOTS) % RING_SLOTS;
-    this.#latestSlot = ring.latest;
-    this.happenings.emit('report', 1000 * ring.ageSeconds);
-    // A step keeps the key before it, so a ring of one key is a new ring.
-    while (ring.present.length > 1 && steps-- > 0) {
+    const last = this.#ring?.generation === ring.generation ? this.#ring : ring;
+    this.#ring = ring;
+    for (let steps = (ring.latest - last.latest + RING_SLOTS) % RING_SLOTS; steps > 0; steps--) {
       this.rotations++;
       this.happenings.emit('rotate');
     }
     this.emit('reading', { residentBytes, answered: sum(answered), dropped: sum(dropped), ring });
+    this.happenings.emit('report');
   }
 
   #track(starting: Promise<Endpoint>): Promise<Endpoint> {
