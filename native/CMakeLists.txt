@@ -22,8 +22,9 @@ if(MCTINY_X86_64)
     # GCC spills 32-byte vectors as if Windows aligned the stack for them (its bug 54412).
     list(APPEND avx2_options -Wa,-muse-unaligned-vector-move)
   endif()
-  target_sources(mctiny PRIVATE crypto/poly1305.c)
-  set_source_files_properties(crypto/poly1305.c PROPERTIES COMPILE_OPTIONS "${avx2_options}")
+  target_sources(mctiny PRIVATE crypto/chacha20.c crypto/poly1305.c)
+  set_source_files_properties(crypto/chacha20.c crypto/poly1305.c
+    PROPERTIES COMPILE_OPTIONS "${avx2_options}")
 endif()
 
 foreach(part kem platform state server client binding)

@@ -52,7 +52,18 @@ void mct_chacha20_xor(uint8_t *out, const uint8_t *in, size_t length,
                       const uint8_t nonce[CHACHA20_NONCE_BYTES], uint32_t first_block,
                       const uint8_t key[KEY_BYTES])
 {
-    crypto_stream_chacha20_ietf_xor_ic(out, in, length, nonce, first_block, key);
+    size_t done = 0;
+#if defined(__x86_64__)
+    /* With AVX-512, libsodium's vectors are twice as wide as the kernel's. */
+    if (length >= CHACHA20_RUN_BYTES && sodium_runtime_has_avx2() &&
+        !sodium_runtime_has_avx512f()) {
+        const size_t runs = length / CHACHA20_RUN_BYTES;
+        mct_chacha20_xor_runs(out, in, runs, nonce, first_block, key);
+        done = runs * CHACHA20_RUN_BYTES;
+    }
+#endif
+    crypto_stream_chacha20_ietf_xor_ic(out + done, in + done, length - done, nonce,
+                                       first_block + (uint32_t)(done / CIPHER_BLOCK_BYTES), key);
 }
 
 void mct_poly1305(uint8_t authenticator[AUTHENTICATOR_BYTES], const struct span *parts,

@@ -1,7 +1,7 @@
 /*
  * What boxes.c and secretstream.c are built from. Natively these are libsodium's, apart from long
- * runs of Poly1305 on AVX2: see ciphers.c. On WASM they are the kernels of wasm/ciphers.c.
- * Each leaves secrets on the stack, for mct_wipe_stack().
+ * runs of ChaCha20 and Poly1305 on AVX2: see ciphers.c. On WASM they are the kernels of
+ * wasm/ciphers.c. Each leaves secrets on the stack, for mct_wipe_stack().
  */
 #ifndef MCT_CIPHERS_H
 #define MCT_CIPHERS_H
@@ -13,6 +13,7 @@ enum {
     SUBKEY_NONCE_BYTES = 16,
     SALSA20_NONCE_BYTES = 8,
     CHACHA20_NONCE_BYTES = 12,
+    CHACHA20_RUN_BYTES = 8 * CIPHER_BLOCK_BYTES,
     POLY1305_BLOCK_BYTES = 16,
 };
 
@@ -30,6 +31,11 @@ void mct_hchacha20(uint8_t subkey[KEY_BYTES], const uint8_t nonce[SUBKEY_NONCE_B
 void mct_chacha20_xor(uint8_t *out, const uint8_t *in, size_t length,
                       const uint8_t nonce[CHACHA20_NONCE_BYTES], uint32_t first_block,
                       const uint8_t key[KEY_BYTES]);
+
+/* The same for whole runs by chacha20.c, which exists for AVX2. */
+void mct_chacha20_xor_runs(uint8_t *out, const uint8_t *in, size_t runs,
+                           const uint8_t nonce[CHACHA20_NONCE_BYTES], uint32_t first_block,
+                           const uint8_t key[KEY_BYTES]);
 
 /* Poly1305 of the concatenated parts. */
 void mct_poly1305(uint8_t authenticator[AUTHENTICATOR_BYTES], const struct span *parts,

@@ -1,8 +1,11 @@
 /* Both ends of a stream. Its frames need no declassifying here: the core has done so. */
 #include "core/session/stream.h"
 
+#include "crypto/ciphers.h"
 #include "crypto/secrets.h"
 #include "harness.h"
+
+#include <string.h>
 
 static struct stream client;
 static struct stream server;
@@ -39,15 +42,19 @@ static void name_service(struct stream *from, struct stream *to)
 /* With `damage`, the record is refused. */
 static void send_data(struct stream *from, struct stream *to, uint64_t now, uint8_t damage)
 {
-    uint8_t frame[RECORD_OVERHEAD + SEED_BYTES];
-    uint8_t data[SEED_BYTES];
+    /* Long enough for ChaCha20's kernel, with a rest for libsodium. */
+    uint8_t sent[2 * CHACHA20_RUN_BYTES + SEED_BYTES];
+    uint8_t frame[RECORD_OVERHEAD + sizeof sent];
+    uint8_t data[sizeof sent];
     size_t length = 0;
-    const uint8_t *sent = secret_seed();
-    CHECK(mct_create_data_record(frame, from, sent, SEED_BYTES, now) == sizeof frame);
+    for (size_t at = 0; at < sizeof sent; at += SEED_BYTES) {
+        memcpy(sent + at, secret_seed(), SEED_BYTES);
+    }
+    CHECK(mct_create_data_record(frame, from, sent, sizeof sent, now) == sizeof frame);
     frame[sizeof frame - 1] ^= damage;
     enum stream_status status = mct_consume_record(data, &length, to, frame, sizeof frame);
     CHECK(damage ? status == STREAM_DAMAGED
-                 : length == SEED_BYTES && mct_equal(data, sent, length));
+                 : length == sizeof sent && mct_equal(data, sent, length));
 }
 
 static void close_direction(struct stream *from, struct stream *to)

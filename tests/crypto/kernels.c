@@ -17,6 +17,7 @@ enum {
     EVERY_RECORD_TO = 2200,
     /* Past two pairs of Poly1305's widest rows, with a row before and after. */
     EVERY_POLY1305_TO = 400,
+    MAX_RUNS = 4,
     BLOCK = POLY1305_BLOCK_BYTES,
 };
 
@@ -161,6 +162,37 @@ static void compare_keystream(size_t length)
     cases++;
 }
 
+/* The library leaves it to libsodium where there is AVX-512, but the kernel must be right there
+ * too. */
+static void compare_chacha20(size_t runs, size_t offset)
+{
+    uint8_t expected[ALIGNMENTS + MAX_RUNS * CHACHA20_RUN_BYTES + 1];
+    uint8_t made[sizeof expected];
+    struct {
+        uint8_t nonce[CHACHA20_NONCE_BYTES];
+        uint16_t first_block;
+    } drawn;
+    draw(&drawn, sizeof drawn);
+    draw(key, sizeof key);
+    const size_t length = runs * CHACHA20_RUN_BYTES;
+    /* In place at every other offset. */
+    const uint8_t *in = offset % 2 == 0 ? made + offset : noise + offset;
+    memcpy(expected, noise, sizeof expected);
+    memcpy(made, noise, sizeof made);
+    crypto_stream_chacha20_ietf_xor_ic(expected + offset, noise + offset, length, drawn.nonce,
+                                       drawn.first_block, key);
+#if defined(__x86_64__)
+    if (sodium_runtime_has_avx2()) {
+        mct_chacha20_xor_runs(made + offset, in, runs, drawn.nonce, drawn.first_block, key);
+    } else
+#endif
+    {
+        mct_chacha20_xor(made + offset, in, length, drawn.nonce, drawn.first_block, key);
+    }
+    expect(memcmp(made, expected, sizeof made) == 0, "ChaCha20", length);
+    cases++;
+}
+
 static void compare_box(size_t length, size_t offset)
 {
     enum { BOX_ROOM = AUTHENTICATOR_BYTES + MCTINY_MAX_DATAGRAM_BYTES + 1 };
@@ -273,6 +305,12 @@ int main(void)
         compare_keystream(length);
     }
     report("keystreams");
+    for (size_t runs = 0; runs <= MAX_RUNS; runs++) {
+        for (size_t offset = 0; offset < ALIGNMENTS; offset++) {
+            compare_chacha20(runs, offset);
+        }
+    }
+    report("ChaCha20's runs");
     for (size_t length = 0; length <= MCTINY_MAX_DATAGRAM_BYTES; length++) {
         for (size_t offset = 0; offset < ALIGNMENTS; offset++) {
             compare_box(length, offset);

@@ -14,6 +14,7 @@ for (const [engine, command] of Object.entries(DRIVERS)) {
       `Poly1305's lengths: ${401 * 32}`,
       `Poly1305's carries: ${2 * 153 * 64 + 402 + 5000}`,
       'keystreams: 2049',
+      `ChaCha20's runs: ${5 * 32}`,
       `boxes: ${1233 * 32}`,
       `records: ${2201 + 17 + 32}`,
     ]);
