@@ -1,5 +1,5 @@
 // native/binding/stream_operations.c. Times are in microseconds.
-import { allocate, type Bytes, toHex, utf8 } from '../shared/bytes.js';
+import { allocateUncleared, type Bytes, toHex, utf8 } from '../shared/bytes.js';
 import type { Argument, Block, Core } from './core.js';
 
 /** In the order of `enum frame_type`. */
@@ -129,6 +129,17 @@ export function consumeChallenge(core: Core, frame: Uint8Array): Bytes | Fault {
   return faultOf(core.call('consume_challenge', challenge, frame)[0]) ?? challenge;
 }
 
+/** A window's worth. New memory must be collected, and in bulk that costs as much as decrypting. */
+const MAX_SPARE_DATA = 32;
+const spareData: Bytes[] = [];
+
+/** For the only holder of what `consumeRecord` gave, once it has no more use for it. */
+export function recycleData(core: Core, { buffer, length }: Uint8Array): void {
+  const isWhole = length === core.sizes.recordData && length === buffer.byteLength;
+  if (isWhole && spareData.length < MAX_SPARE_DATA)
+    spareData.push(new Uint8Array(buffer as ArrayBuffer));
+}
+
 /** A `struct stream`: one end's keys and counters. It is empty until an acceptance starts it. */
 export class StreamState {
   readonly #block: Block;
@@ -183,7 +194,9 @@ export class StreamState {
 
   /** Gives a data record's data, or a status. */
   consumeRecord(frame: Uint8Array): Bytes | StreamStatus {
-    const data = allocate(Math.max(0, frame.length - this.core.sizes.recordOverhead));
+    const { recordData, recordOverhead } = this.core.sizes;
+    const room = Math.max(0, frame.length - recordOverhead);
+    const data = (room === recordData ? spareData.pop() : undefined) ?? allocateUncleared(room);
     const [status, length] = this.core.call('consume_record', data, this.#block, frame);
     return length > 0 ? data : statusOf(status);
   }

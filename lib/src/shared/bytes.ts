@@ -2,6 +2,18 @@ import { invalidArgument, McTinyError, messageOf } from './errors.js';
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
+const { process: host } = globalThis as { process?: { getBuiltinModule?(id: string): object } };
+const nodeBuffers = host?.getBuiltinModule?.('buffer') as
+  { Buffer: { allocUnsafeSlow(length: number): Bytes } } | undefined;
+
+/** Below this, clearing memory costs less than asking Node not to. */
+const UNCLEARED_BYTES = 16 * 1024;
+
+function outOfMemory(length: number, cause: unknown): McTinyError {
+  const message = `Cannot allocate ${length} bytes. Close the sessions and pools that are no longer in use.`;
+  return new McTinyError('OUT_OF_MEMORY', message, { cause });
+}
+
 /**
  * Zeroed bytes outside the JavaScript heap. A small `new Uint8Array(n)` lives inside it, where the
  * collector moves it and leaves copies that cannot be wiped.
@@ -10,8 +22,18 @@ export function allocate(length: number): Bytes {
   try {
     return new Uint8Array(new ArrayBuffer(length));
   } catch (cause) {
-    const message = `Cannot allocate ${length} bytes. Close the sessions and pools that are no longer in use.`;
-    throw new McTinyError('OUT_OF_MEMORY', message, { cause });
+    throw outOfMemory(length, cause);
+  }
+}
+
+/** As `allocate`, but they may hold anything: write all of them before anyone else can read them. */
+export function allocateUncleared(length: number): Bytes {
+  if (!nodeBuffers || length < UNCLEARED_BYTES) return allocate(length);
+  try {
+    const { buffer, byteOffset } = nodeBuffers.Buffer.allocUnsafeSlow(length);
+    return new Uint8Array(buffer, byteOffset, length);
+  } catch (cause) {
+    throw outOfMemory(length, cause);
   }
 }
 

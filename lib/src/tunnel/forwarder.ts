@@ -1,5 +1,6 @@
 // `forward`'s ports, each of which leads to one service.
 import { createServer, type Server } from 'node:net';
+import { SOCKET_OPTIONS } from './bulk.js';
 import { formatPlace, type HostPort, listen } from './places.js';
 import type { Spares } from './spares.js';
 import type { Splicer } from './splice.js';
@@ -43,7 +44,7 @@ export class Forwarder {
       known.service = service;
       return;
     }
-    const server = createServer({ allowHalfOpen: true }, (tcp) => {
+    const server = createServer(SOCKET_OPTIONS, (tcp) => {
       this.splicer.splice(tcp, this.spares.open(port.service), port.service);
     });
     const port = { server, service };

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type AddressInfo, isIPv6, type Server, type Socket } from 'node:net';
 import { clauseOf } from '../shared/errors.js';
 import { Deadline } from '../shared/waiting.js';
-import { connectForPiping } from './bulk-reads.js';
+import { connectForPiping } from './bulk.js';
 
 export interface HostPort {
   host: string;

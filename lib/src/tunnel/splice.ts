@@ -5,6 +5,7 @@ import type { Socket } from 'node:net';
 import type { Core } from '../engine/core.js';
 import { resetAtClose } from '../engine/sockets.js';
 import type { StreamSocket } from '../stream/types.js';
+import { pipeInBulk } from './bulk.js';
 
 /** How long the bytes that came before a reset may wait for a reader that has stalled. */
 const LAST_BYTES_MS = 10_000;
@@ -90,7 +91,8 @@ export class Splicer {
       // One that had nothing to say may have ended while its stream was opening.
       if (tcp.readableEnded) passOnEnd();
       else tcp.on('end', passOnEnd);
-      tcp.setNoDelay().pipe(stream, { end: false }).pipe(tcp);
+      tcp.setNoDelay().pipe(stream, { end: false });
+      pipeInBulk(this.core, stream, tcp);
     };
     Promise.resolve(opening).then(join, fail);
   }
