@@ -7,7 +7,6 @@
 #include "platform/system.h"
 
 enum {
-    ARRIVALS_PER_TURN = 256,
     /* The old session gets this long to recover before each new exchange. */
     PATIENCE_US = 1000000,
     SHOWN_AT_ONCE = 4096,
@@ -55,30 +54,37 @@ static bool take_turn(uint64_t *progress_us, struct mctiny_download *download,
     return true;
 }
 
+/* An exchange that fails wipes its session, so it gets the spare one. */
+struct sessions {
+    struct mctiny_session *current;
+    struct mctiny_session *spare;
+};
+
 /* Returns how long a successful exchange took, and otherwise 0. */
-static uint64_t replace_session(struct mctiny_download *download, struct mctiny_session *session,
+static uint64_t replace_session(struct mctiny_download *download, struct sessions *sessions,
                                 struct attempt *attempt, const struct mctiny_server_key *server_key)
 {
     attempt->is_retry = true;
     attempt->has_key = false;
     attempt->started_us = mct_steady_us();
     attempt->last_reply_us = 0;
-    if (!mct_run_exchange(session, attempt, server_key)) {
+    if (!mct_run_exchange(sessions->spare, attempt, server_key)) {
         return 0;
     }
-    mctiny_download_use_session(download, session, attempt->routes.count);
+    *sessions = (struct sessions){.current = sessions->spare, .spare = sessions->current};
+    mctiny_wipe(sessions->spare, mctiny_session_bytes());
+    mctiny_download_use_session(download, sessions->current, attempt->routes.count);
     return attempt->total_us;
 }
 
-static bool run(struct mctiny_download *download, struct mctiny_session *session,
-                struct attempt *attempt, const struct mctiny_server_key *server_key,
-                const char *path)
+static bool run(struct mctiny_download *download, struct sessions sessions, struct attempt *attempt,
+                const struct mctiny_server_key *server_key, const char *path)
 {
     const uint64_t timeout_us = (uint64_t)(attempt->timeout_seconds * 1e6);
     uint64_t progress_us = mct_steady_us();
     uint64_t replace_at = progress_us + PATIENCE_US;
     for (struct mctiny_download_state state;;) {
-        if (!take_turn(&progress_us, download, session, &attempt->routes)) {
+        if (!take_turn(&progress_us, download, sessions.current, &attempt->routes)) {
             return false;
         }
         mctiny_download_state(&state, download);
@@ -95,7 +101,7 @@ static bool run(struct mctiny_download *download, struct mctiny_session *session
         if (!state.silent) {
             replace_at = now + PATIENCE_US;
         } else if (now >= replace_at) {
-            progress_us += replace_session(download, session, attempt, server_key);
+            progress_us += replace_session(download, &sessions, attempt, server_key);
             replace_at = mct_steady_us() + PATIENCE_US;
             continue;
         }
@@ -108,12 +114,17 @@ bool mct_get_file(struct mctiny_session *session, struct attempt *attempt,
                   const struct mctiny_server_key *server_key, const char *path)
 {
     struct mctiny_download *download = malloc(mctiny_download_bytes());
-    if (!download) {
+    struct mctiny_session *spare = malloc(mctiny_session_bytes());
+    if (!download || !spare) {
+        free(download);
+        free(spare);
         return mct_fail(NO_MEMORY);
     }
     mctiny_download_start(download, session, attempt->routes.count, path, strlen(path));
-    const bool done = run(download, session, attempt, server_key, path);
+    const bool done = run(download, (struct sessions){session, spare}, attempt, server_key, path);
     mctiny_wipe(download, mctiny_download_bytes());
+    mctiny_wipe(spare, mctiny_session_bytes());
     free(download);
+    free(spare);
     return done;
 }

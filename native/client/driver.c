@@ -12,8 +12,6 @@
 enum {
     KEY_POLL_US = 500,
     PROGRESS_US = 50000,
-    /* A flood of junk must not keep the client from sending, or from giving up. */
-    ARRIVALS_PER_TURN = 256,
     RETRY_SILENCE_US = 2000000,
 };
 

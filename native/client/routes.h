@@ -5,6 +5,9 @@
 #include "mctiny.h"
 #include "platform/net.h"
 
+/* A flood of junk must not keep the client from sending, or from giving up. */
+enum { ARRIVALS_PER_TURN = 256 };
+
 struct routes {
     uint32_t count;
     struct mct_address addresses[MCTINY_MAX_ROUTES];
