@@ -29,26 +29,27 @@ static void hear(void *context, enum mct_note_kind kind, const char *message)
     wake(service);
 }
 
+/* Wipes `waiting`. */
+static bool pass_to_program(struct mct_service *service, struct mct_waiting_request *waiting)
+{
+    const bool taken = mct_post(&service->requests, waiting);
+    service->has_news = true;
+    WIPE(*waiting);
+    return taken;
+}
+
 static bool take_request(void *context, struct mctiny_request *request, struct mct_packet *packet)
 {
-    struct mct_service *service = context;
     struct mct_waiting_request waiting = {.request = *request, .origin = packet->origin};
-    const bool taken = mct_post(&service->requests, &waiting);
-    service->has_news = true;
-    WIPE(waiting);
     WIPE(*request);
-    return taken;
+    return pass_to_program(context, &waiting);
 }
 
 static bool authorise_files(void *context, const struct mct_file_task *task)
 {
-    struct mct_service *service = context;
     struct mct_waiting_request waiting = {
         .file_request = task->request, .is_for_files = true, .origin = task->origin};
-    const bool taken = mct_post(&service->requests, &waiting);
-    service->has_news = true;
-    WIPE(waiting);
-    return taken;
+    return pass_to_program(context, &waiting);
 }
 
 static void end_batch(void *context)
@@ -67,15 +68,23 @@ static size_t receive_queries(struct mct_port *port, struct mct_packet packets[M
     return mct_collect(packets, MCT_BATCH_PACKETS, &service->queries);
 }
 
-static size_t send_replies(struct mct_port *port, struct mct_packet *packets, size_t count)
+/* Empties the packets that are for channels, and returns how many of them found no room. */
+static size_t post_replies(struct mct_service *service, struct mct_packet *packets, size_t count)
 {
-    struct mct_service *service = port->context;
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) {
-        failed += packets[i].length > 0 && !mct_post(&service->replies, &packets[i]);
+        if (packets[i].length > 0 && packets[i].origin.channel != 0) {
+            failed += !mct_post(&service->replies, &packets[i]);
+            packets[i].length = 0;
+            service->has_news = true;
+        }
     }
-    service->has_news = true;
     return failed;
+}
+
+static size_t send_replies(struct mct_port *port, struct mct_packet *packets, size_t count)
+{
+    return post_replies(port->context, packets, count);
 }
 
 static void wait_for_queries(struct mct_port *port, uint32_t timeout_ms)
@@ -86,27 +95,12 @@ static void wait_for_queries(struct mct_port *port, uint32_t timeout_ms)
 
 /* ---- Answers ---- */
 
-static size_t post_file_replies(void *context, struct mct_packet *packets, size_t count,
-                                bool *offload) // NOLINT(readability-non-const-parameter)
-{
-    (void)offload;
-    struct mct_service *service = context;
-    size_t failed = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (packets[i].origin.channel != 0) {
-            failed += !mct_post(&service->replies, &packets[i]);
-            packets[i].length = 0;
-            wake(service);
-        }
-    }
-    return failed;
-}
-
 static size_t send_file_replies(void *context, struct mct_packet *packets, size_t count,
                                 bool *offload)
 {
-    const struct mct_service *service = context;
-    const size_t failed = post_file_replies(context, packets, count, offload);
+    struct mct_service *service = context;
+    const size_t failed = post_replies(service, packets, count);
+    end_batch(service);
     return service->socket == MCT_NO_SOCKET
                ? failed
                : failed + mct_return_packets(service->socket, packets, count, offload);
@@ -151,8 +145,7 @@ void mct_send_answers(struct mct_service *service)
 
 /* ---- Without threads ---- */
 
-static bool open_server(struct mct_service *service,
-                        size_t (*send)(void *, struct mct_packet *, size_t, bool *))
+static bool open_server(struct mct_service *service)
 {
     const struct mct_service_settings *settings = &service->settings;
     const struct mct_file_settings files = {
@@ -160,7 +153,7 @@ static bool open_server(struct mct_service *service,
         .max_rate = settings->max_file_rate,
         .readers = 1,
         .notes = settings->keys.notes,
-        .send = send,
+        .send = send_file_replies,
         .authorise = settings->authorises_files ? authorise_files : NULL,
         .context = service,
     };
@@ -172,7 +165,7 @@ static bool open_server(struct mct_service *service,
 bool mct_open_service(struct mct_service *service)
 {
     const struct mct_port channels = {receive_queries, send_replies, .context = service};
-    return open_server(service, post_file_replies) &&
+    return open_server(service) &&
            (service->turned_loop = mct_add_loop(&service->server, channels)) != NULL;
 }
 
@@ -200,8 +193,8 @@ static bool start(struct mct_service *service)
     struct mct_server *server = &service->server;
     const struct mct_port channels = {receive_queries, send_replies, wait_for_queries,
                                       .context = service};
-    return open_server(service, send_file_replies) && mct_check_keys(&server->keys) &&
-           mct_keep_keys(server) && (settings->host[0] == '\0' || listen_for_packets(service)) &&
+    return open_server(service) && mct_check_keys(&server->keys) && mct_keep_keys(server) &&
+           (settings->host[0] == '\0' || listen_for_packets(service)) &&
            (!settings->has_channels || mct_start_loop(server, channels)) &&
            (!server->files || mct_start_readers(server->files));
 }
