@@ -273,12 +273,17 @@ bool mct_start_readers(struct mct_files *files)
     return true;
 }
 
+void mct_wake_readers(struct mct_files *files, uint32_t tasks)
+{
+    for (uint32_t i = 0; i < tasks && i < files->settings.readers; i++) {
+        mct_announce_mail(&files->tasks);
+    }
+}
+
 void mct_stop_readers(struct mct_files *files)
 {
     files->stopping = true;
-    for (uint32_t i = 0; i < files->threads; i++) {
-        mct_lock_signal(&files->tasks.lock);
-    }
+    mct_wake_readers(files, files->threads);
     while (files->threads > 0) {
         mct_thread_join(&files->readers[--files->threads].thread);
     }

@@ -79,6 +79,9 @@ struct mct_files *mct_open_files(const struct mct_file_settings *settings);
 MCTINY_MUST_CHECK bool mct_start_readers(struct mct_files *files);
 void mct_stop_readers(struct mct_files *files);
 
+/* After a batch. Woken for each task, a reader would open the file and send for each too. */
+void mct_wake_readers(struct mct_files *files, uint32_t tasks);
+
 /* For a program without threads, which reads by itself. False when no task is left. */
 MCTINY_MUST_CHECK bool mct_next_read(struct mct_file_reader *reader, uint64_t now_us);
 void mct_finish_read(struct mct_file_reader *reader, enum mct_file_error error, uint32_t length,

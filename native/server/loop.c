@@ -35,6 +35,7 @@ struct mct_loop {
     struct mctiny_responder *responder;
     struct mctiny_response response;
     struct mct_file_task file_task;
+    uint32_t unannounced_tasks;
     uint32_t now; /* in seconds since 1970, for address tokens */
     struct mct_packet batch[MCT_BATCH_PACKETS];
 
@@ -120,7 +121,8 @@ static bool pass_to_readers(struct mct_loop *loop, const struct mct_origin *orig
     loop->file_task.origin = *origin;
     const bool taken = settings->authorise
                            ? settings->authorise(settings->context, &loop->file_task)
-                           : mct_post(&files->tasks, &loop->file_task);
+                           : mct_post_quietly(&files->tasks, &loop->file_task);
+    loop->unannounced_tasks += settings->authorise == NULL;
     WIPE(loop->file_task);
     return taken;
 }
@@ -175,6 +177,10 @@ static void send_and_forget(struct mct_loop *loop, struct mct_packet *packets, s
     const struct mct_request_handler *handler = &loop->server->handler;
     struct mct_port *port = &loop->port;
     count(loop, MCT_DROPPED_UNSENDABLE, port->send_back(port, packets, packet_count));
+    if (loop->unannounced_tasks > 0) {
+        mct_wake_readers(loop->server->files, loop->unannounced_tasks);
+        loop->unannounced_tasks = 0;
+    }
     if (handler->end_batch) {
         handler->end_batch(handler->context);
     }

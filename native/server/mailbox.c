@@ -19,7 +19,7 @@ bool mct_open_mailbox(struct mct_mailbox *mailbox, size_t record_bytes, size_t c
     return mailbox->records != NULL;
 }
 
-bool mct_post(struct mct_mailbox *mailbox, const void *record)
+bool mct_post_quietly(struct mct_mailbox *mailbox, const void *record)
 {
     mct_lock(&mailbox->lock);
     const bool fits = mailbox->count < mailbox->capacity;
@@ -27,7 +27,18 @@ bool mct_post(struct mct_mailbox *mailbox, const void *record)
         memcpy(record_at(mailbox, mailbox->count++), record, mailbox->record_bytes);
     }
     mct_unlock(&mailbox->lock);
+    return fits;
+}
+
+void mct_announce_mail(struct mct_mailbox *mailbox)
+{
     mct_lock_signal(&mailbox->lock);
+}
+
+bool mct_post(struct mct_mailbox *mailbox, const void *record)
+{
+    const bool fits = mct_post_quietly(mailbox, record);
+    mct_announce_mail(mailbox);
     return fits;
 }
 

@@ -20,6 +20,10 @@ MCTINY_MUST_CHECK bool mct_open_mailbox(struct mct_mailbox *mailbox, size_t reco
 /* False if it is full. */
 bool mct_post(struct mct_mailbox *mailbox, const void *record);
 
+/* The same in two steps, so that a batch need wake a thread only once. */
+bool mct_post_quietly(struct mct_mailbox *mailbox, const void *record);
+void mct_announce_mail(struct mct_mailbox *mailbox);
+
 /* Moves up to `most` of the oldest records into `room`, and returns how many. */
 size_t mct_collect(void *room, size_t most, struct mct_mailbox *mailbox);
 
