@@ -18,12 +18,14 @@ OPERATION(reader_start, SHAPE_READER, SHAPE_SESSION)
 
 OPERATION(reader_look_up, SHAPE_READER, SHAPE_KEY)
 {
-    RESULTS(mct_reader_look_up(BUFFER(0), BUFFER(1)));
+    struct reader *reader = BUFFER(0);
+    RESULTS(mct_add_lookup(&reader->jobs, BUFFER(1)));
 }
 
 OPERATION(reader_read, SHAPE_READER, SHAPE_KEY)
 {
-    RESULTS(mct_reader_read(BUFFER(0), BUFFER(1), NUMBER(0), (uint32_t)NUMBER(1)));
+    struct reader *reader = BUFFER(0);
+    RESULTS(mct_add_chunk(&reader->jobs, BUFFER(1), NUMBER(0), (uint32_t)NUMBER(1)));
 }
 
 OPERATION(reader_cancel, SHAPE_READER)
@@ -45,7 +47,7 @@ OPERATION(reader_next_queries, SHAPE_BATCH, SHAPE_RECORDS, SHAPE_READER, SHAPE_S
         count++;
     }
     mct_wipe_shallow_stack();
-    RESULTS((double)count, mct_as_time(mct_reader_deadline(reader)), reader->due,
+    RESULTS((double)count, mct_as_time(mct_reader_deadline(reader)), reader->jobs.due,
             mct_reader_is_silent(reader), reader->path.route);
 }
 

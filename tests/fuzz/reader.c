@@ -53,14 +53,14 @@ static void check_books(void)
         if (read->awaited != 0 && !read->given_up) {
             CHECK(read->order >= reader.oldest);
             in_flight += mct_count_blocks(read->awaited);
-            if (read->job_rank != 0 && read->job_rank == reader.jobs[read->job].rank) {
+            if (read->job_rank != 0 && read->job_rank == reader.jobs.at[read->job].rank) {
                 flying[read->job][read->run] |= read->awaited;
             }
         }
     }
     uint32_t due = 0;
     for (size_t i = 0; i < READER_JOBS; i++) {
-        const struct job *job = &reader.jobs[i];
+        const struct job *job = &reader.jobs.at[i];
         uint32_t due_count = 0;
         uint32_t missing_count = 0;
         CHECK((job->rank != 0) == (run.tasks[i].serial != 0));
@@ -72,7 +72,7 @@ static void check_books(void)
         CHECK(job->due_count == due_count && job->missing_count == missing_count);
         due += due_count;
     }
-    CHECK(reader.in_flight == in_flight && reader.due == due);
+    CHECK(reader.in_flight == in_flight && reader.jobs.due == due);
     CHECK((mct_reader_deadline(&reader) == MCTINY_NEVER) == (run.pending == 0));
 }
 
@@ -82,8 +82,8 @@ static void add_jobs(struct input *input)
     for (uint32_t left = take(input, 16) == 15 ? READER_JOBS : 1; left > 0; left--) {
         uint8_t name[HASH_BYTES] = {0};
         mct_set_number(name, 2, ++run.added);
-        const uint32_t place = length == 0 ? mct_reader_look_up(&reader, name)
-                                           : mct_reader_read(&reader, name, CHUNK_BYTES, length);
+        const uint32_t place = length == 0 ? mct_add_lookup(&reader.jobs, name)
+                                           : mct_add_chunk(&reader.jobs, name, CHUNK_BYTES, length);
         CHECK((place == READER_JOBS) == (run.pending == READER_JOBS));
         if (place < READER_JOBS) {
             CHECK(run.tasks[place].serial == 0);

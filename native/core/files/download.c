@@ -64,14 +64,14 @@ static void add_jobs(struct mctiny_download *download)
 {
     struct reader *reader = &download->reader;
     if (!download->state.found && download->lookup_job == NO_JOB) {
-        download->lookup_job = mct_reader_look_up(reader, download->path_hash);
+        download->lookup_job = mct_add_lookup(&reader->jobs, download->path_hash);
     }
     for (uint64_t number = download->taken; number < download->taken + CHUNKS_AHEAD; number++) {
         struct chunk *chunk = &download->chunks[number % CHUNKS_AHEAD];
         const uint32_t length = chunk_length(download, number);
         if (length > 0 && !chunk->is_whole && chunk->job == NO_JOB) {
-            chunk->job =
-                mct_reader_read(reader, download->state.file.hash, number * CHUNK_BYTES, length);
+            chunk->job = mct_add_chunk(&reader->jobs, download->state.file.hash,
+                                       number * CHUNK_BYTES, length);
         }
     }
 }

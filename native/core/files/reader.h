@@ -1,36 +1,20 @@
 /*
  * The client's side of downloads from one server: which blocks to ask for, and when.
  *
- * Its owner gives it jobs, each a look-up or one chunk of an object, and gets their blocks in any
- * order. No query is ever resent. A block that is lost becomes due again, and a new read asks for
- * it, so every reply measures the path. The window and the pace count the replies that are awaited.
+ * Its owner adds to its jobs, each a look-up or one chunk of an object, and gets their blocks in
+ * any order. No query is ever resent. A block that is lost becomes due again, and a new read asks
+ * for it, so every reply measures the path. The window and the pace count the replies that are
+ * awaited.
  *
  * It borrows the keys of one session, the same in every call. Its owner wipes the stack.
  */
 #ifndef MCT_READER_H
 #define MCT_READER_H
 
-#include "core/files/file_wire.h"
+#include "core/files/jobs.h"
 #include "core/recovery/congestion.h"
 
-enum {
-    READER_JOBS = 64,
-    CHUNK_BYTES = 1 << 18,
-    RUNS_PER_CHUNK = (CHUNK_BYTES + RUN_BYTES - 1) / RUN_BYTES,
-    READS_IN_FLIGHT = 1024,
-};
-
-/* A look-up counts as one block. */
-struct job {
-    uint64_t rank; /* unique, and 0 for a free place. The lowest that is due goes first */
-    uint8_t name[HASH_BYTES];
-    uint64_t offset;
-    uint32_t length; /* 0 for a look-up */
-    uint32_t missing_count;
-    uint32_t due_count;
-    uint16_t missing[RUNS_PER_CHUNK];
-    uint16_t due[RUNS_PER_CHUNK]; /* missing, and not in flight */
-};
+enum { READS_IN_FLIGHT = 1024 };
 
 /* A query that was sent. Once given up, it keeps its key for late replies until no job is left. */
 struct read {
@@ -52,9 +36,7 @@ struct read {
 struct reader {
     struct path path;
     struct congestion congestion;
-    struct job jobs[READER_JOBS];
-    uint64_t jobs_added;
-    uint32_t due; /* blocks, of all jobs */
+    struct jobs jobs;
 
     /* A ring, by order. Those before `oldest` are answered or given up. */
     struct read reads[READS_IN_FLIGHT];
@@ -91,11 +73,6 @@ struct job_news {
 
 void mct_reader_start(struct reader *reader, const struct mctiny_session *session,
                       uint32_t route_count);
-
-/* Both return the job's place, or READER_JOBS if there is none. `length` is 1 to CHUNK_BYTES. */
-uint32_t mct_reader_look_up(struct reader *reader, const uint8_t path_hash[HASH_BYTES]);
-uint32_t mct_reader_read(struct reader *reader, const uint8_t hash[HASH_BYTES], uint64_t offset,
-                         uint32_t length);
 
 void mct_reader_cancel(struct reader *reader, uint32_t job);
 
