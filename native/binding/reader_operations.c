@@ -13,7 +13,7 @@ LIMIT(chunk, CHUNK_BYTES);
 
 OPERATION(reader_start, SHAPE_READER, SHAPE_SESSION)
 {
-    mct_reader_start(BUFFER(0), BUFFER(1), (uint32_t)NUMBER(0));
+    mct_reader_start(BUFFER(0), BUFFER(1), (uint32_t)NUMBER(0), (uint32_t)NUMBER(1));
 }
 
 OPERATION(reader_look_up, SHAPE_READER, SHAPE_KEY)

@@ -256,7 +256,7 @@ void fuzz(struct input *input)
     session = world.transcripts[take(input, PLANS)].session;
     memset(&run, 0, sizeof run);
     run.now = session.flight.last_sent_at;
-    mct_reader_start(&reader, &session, ROUTES);
+    mct_reader_start(&reader, &session, ROUTES, 1);
     for (int i = 0; i < MAX_ACTIONS && input->left > 0; i++) {
         actions[take(input, COUNT(actions))](input);
         check_books();

@@ -46,10 +46,11 @@ export class ReaderState {
     private readonly core: Core,
     private readonly session: SessionState,
     routeCount: number,
+    relayRoutes = 0,
   ) {
     this.#batch = DatagramBatch.of(core);
     this.#block = core.engine.allocate(core.sizes.reader);
-    core.call('reader_start', this.#block, session.block, routeCount);
+    core.call('reader_start', this.#block, session.block, routeCount, relayRoutes);
   }
 
   lookUp(pathHash: Bytes): number {

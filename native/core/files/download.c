@@ -31,7 +31,7 @@ size_t mctiny_download_bytes(void)
 void mctiny_download_use_session(struct mctiny_download *download,
                                  const struct mctiny_session *session, uint32_t route_count)
 {
-    mct_reader_start(&download->reader, session, route_count);
+    mct_reader_start(&download->reader, session, route_count, 0);
     download->lookup_job = NO_JOB;
     for (size_t i = 0; i < CHUNKS_AHEAD; i++) {
         download->chunks[i].job = NO_JOB;

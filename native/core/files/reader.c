@@ -11,12 +11,13 @@
 enum { RENEWAL_RETRY = SECOND };
 
 void mct_reader_start(struct reader *reader, const struct mctiny_session *session,
-                      uint32_t route_count)
+                      uint32_t route_count, uint32_t relay_routes)
 {
     WIPE(*reader);
     /* A relay controls congestion only towards the client, so no route counts as reliable. */
     reader->path = mct_new_path(&(struct mctiny_client_options){.route_count = route_count});
     reader->path.holds_ground = true;
+    reader->relay_routes = relay_routes;
     reader->path.smoothed_rtt = mct_path_usual_rtt(&session->flight.path);
     mct_congestion_start(&reader->congestion, 0);
 }
@@ -71,7 +72,9 @@ static struct plan_of_read plan_read(const struct reader *reader)
     const uint32_t window = mct_congestion_window(&reader->congestion, &reader->path);
     const uint32_t burst = window / (reader->congestion.ceiling == 0 ? 2 : 4);
     plan.blocks = lowest_blocks(job->due[plan.run], mct_max(burst, 1));
-    if (reader->in_flight + mct_count_blocks(plan.blocks) <= window) {
+    /* A browser pays for each message far more than for its bytes, so reads go together. */
+    const uint32_t room = mct_is_relayed(reader) && !reader->has_just_sent ? window / 4 : 0;
+    if (reader->in_flight + mct_max(mct_count_blocks(plan.blocks), room) <= window) {
         plan.at = mct_congestion_next_send(&reader->congestion);
     }
     return plan;
@@ -99,6 +102,7 @@ static struct read *send_query(struct mctiny_datagram *query, struct reader *rea
     reader->in_flight += mct_count_blocks(awaited);
     reader->last_sent_at = now;
     reader->may_probe = false;
+    reader->has_just_sent = true;
     WIPE(body);
     return read;
 }

@@ -35,6 +35,7 @@ struct read {
 
 struct reader {
     struct path path;
+    uint32_t relay_routes;
     struct congestion congestion;
     struct jobs jobs;
 
@@ -52,6 +53,7 @@ struct reader {
     uint64_t timed_out_order; /* reads before this one were in flight at a timeout */
     uint32_t timeouts;        /* in a row */
     bool may_probe;
+    bool has_just_sent; /* and heard nothing since */
 
     struct address_token token;
     uint64_t token_stale_at; /* 0 once it is */
@@ -72,7 +74,12 @@ struct job_news {
 };
 
 void mct_reader_start(struct reader *reader, const struct mctiny_session *session,
-                      uint32_t route_count);
+                      uint32_t route_count, uint32_t relay_routes);
+
+static inline bool mct_is_relayed(const struct reader *reader)
+{
+    return reader->relay_routes >> reader->path.route & 1;
+}
 
 void mct_reader_cancel(struct reader *reader, uint32_t job);
 

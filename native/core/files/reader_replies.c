@@ -15,6 +15,9 @@ enum {
     MIN_RTT_TOLERANCE = 4 * MILLISECOND,
     /* Both ends work in batches, so even a path without delay must hold this much. */
     HOST_DELAY = 800,
+    /* A relay and a browser add hops between processes, whose usual delay must not pass for a
+       queue. */
+    RELAYED_HOST_DELAY = 10 * MILLISECOND,
 };
 
 static struct read *find_read(struct reader *reader, const struct file_reply *reply)
@@ -69,11 +72,12 @@ static void follow_min_rtt(struct reader *reader, const struct read *read, uint6
 static void note_reply(struct reader *reader, const struct read *read, uint32_t index,
                        uint32_t route, uint64_t now)
 {
-    const uint64_t rtt = mct_max(now - read->departure.sent_at, HOST_DELAY);
     if (mct_path_answered(&reader->path, route)) {
         /* It may be a new path, so measure it afresh. */
         mct_congestion_start(&reader->congestion, now);
     }
+    const uint64_t rtt = mct_max(now - read->departure.sent_at,
+                                 mct_is_relayed(reader) ? RELAYED_HOST_DELAY : HOST_DELAY);
     if (read->given_up && read->order >= reader->timed_out_order) {
         reader->reordering = mct_path_more_reordering(&reader->path, reader->reordering);
         mct_congestion_reordered(&reader->congestion);
@@ -86,6 +90,7 @@ static void note_reply(struct reader *reader, const struct read *read, uint32_t 
         reader->latest_rtt = rtt;
     }
     reader->timeouts = 0;
+    reader->has_just_sent = false;
 }
 
 static enum reply_use take_block(struct job_news *news, struct reader *reader,
