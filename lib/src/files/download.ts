@@ -18,8 +18,6 @@ export interface Sha256 {
 
 export interface FilePlatform {
   createSha256(): Sha256;
-  /** A chunk's buffer has gone to the caller, and will soon be garbage. */
-  noteSpentChunk?(): void;
 }
 
 export interface DownloadRequest {
@@ -171,10 +169,8 @@ export class Download {
       isLarge: end - start >= LARGE_BYTES,
       check: isWhole ? this.#checkOfWhole(record, digestAt) : this.#checkOfPart(digestAt),
     });
-    for (let bytes; (bytes = await transfer.take()); at += chunk) {
-      if (bytes.length === chunk) this.platform.noteSpentChunk?.();
+    for (let bytes; (bytes = await transfer.take()); at += chunk)
       yield bytes.subarray(Math.max(0, start - at), end - at);
-    }
   }
 
   #body(record: FileRecord, part: Part): ReadableStream {

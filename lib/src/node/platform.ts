@@ -16,7 +16,6 @@ import { McTinyError, messageOf } from '../shared/errors.js';
 import { Semaphore } from '../shared/waiting.js';
 import type { RelaySocket } from '../transport/relay-connection.js';
 import { StreamAgent } from './agent.js';
-import { noteSpentChunk } from './collector.js';
 import { publish } from './diagnostics.js';
 import { loadCore } from './engines.js';
 import { compileHttpParser, loadWs } from './files.js';
@@ -131,7 +130,6 @@ export const nodePlatform: Platform = {
   compileHttpParser,
   decoders,
   createSha256: () => createHash('sha256'),
-  noteSpentChunk,
 
   orderKey: (core, signal, isAwaited) =>
     keyTurns[core.engine.name].run(() => generateOneTimeKey(core), signal, isAwaited),
