@@ -86,6 +86,10 @@ test('it fills all kinds of paths, and wastes little', (t) => {
     [{ rtt: 40, downMbps: 10, mbps: 1 }, 12, 0.8],
     [{ rtt: 40, downMbps: 10, loss: 0.2 }, 4, 0.15],
     [{ rtt: 40, downMbps: 5, isDown: (ms) => ms > 2000 && ms < 4000 }, 20, 0.65],
+    [{ isRelayed: true, rtt: 40, downMbps: 20, queue: 80 }, 30, 0.8],
+    [{ isRelayed: true, rtt: 40, downMbps: 20, queue: 80, loss: 0.02 }, 30, 0.65],
+    [{ isRelayed: true, rtt: 2, downMbps: 50, queue: 30 }, 30, 0.8],
+    [{ isRelayed: true, rtt: 300, downMbps: 0.25, queue: 250 }, 5, 0.9],
   ]) {
     const { isDone, ms, sent } = virtualDownload(world, session, respond, chunks * CHUNK, path);
     const blocks = chunks * Math.ceil(CHUNK / BLOCK);
@@ -94,4 +98,16 @@ test('it fills all kinds of paths, and wastes little', (t) => {
     t.diagnostic(about);
     assert.ok(isDone && share >= least && sent < (1.3 * blocks) / (1 - (path.loss ?? 0)), about);
   }
+});
+
+test("through a relay, the hosts' own delay keeps neither the window nor the messages small", (t) => {
+  const respond = fileServer(t, world, store);
+  const chunks = 60;
+  const path = { isRelayed: true, rtt: 1, downMbps: 400, hostDelay: (ms) => (ms < 2 ? 0 : 8) };
+  const { ms, queries } = virtualDownload(world, session, respond, chunks * CHUNK, path);
+  const share = (chunks * Math.ceil(CHUNK / BLOCK) * sendingMs(path.downMbps, 1232)) / ms;
+  const readsPerMessage = queries.length / new Set(queries.map(({ at }) => at)).size;
+  const about = `${share.toFixed(2)} of the link, ${readsPerMessage.toFixed(1)} reads at once`;
+  t.diagnostic(about);
+  assert.ok(share > 0.8 && readsPerMessage > 3, about);
 });

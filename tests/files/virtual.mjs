@@ -28,8 +28,12 @@ export class VirtualDownload {
   #jobs = 1;
   #asked;
 
-  constructor(core, session, size) {
-    Object.assign(this, { core, size, state: new ReaderState(core, session, 1) });
+  constructor(core, session, size, isRelayed = false) {
+    Object.assign(this, {
+      core,
+      size,
+      state: new ReaderState(core, session, 1, Number(isRelayed)),
+    });
     this.state.lookUp(NAME);
   }
 
@@ -61,7 +65,7 @@ export class VirtualDownload {
 }
 
 export function virtualDownload(world, session, respond, size, path) {
-  const download = new VirtualDownload(world.core, session, size);
+  const download = new VirtualDownload(world.core, session, size, path.isRelayed);
   const network = new Network({ mbps: Infinity, ...path });
   let sent = 0;
   const { queries } = network.run(download, {
@@ -69,7 +73,9 @@ export function virtualDownload(world, session, respond, size, path) {
     isDone: () => download.isDone,
     serve({ packet }, _, reply) {
       if (path.isDown?.(network.now)) return;
-      for (const each of respond(packet, 'client', network.now)) (sent++, reply(each));
+      const replies = respond(packet, 'client', network.now);
+      sent += replies.length;
+      network.at(network.now + (path.hostDelay?.(network.now) ?? 0), () => replies.forEach(reply));
     },
   });
   download.state.free();

@@ -43,7 +43,12 @@ export class Reader implements Machine, Holder {
     private readonly session: FileSession,
     private readonly routes: RouteSet,
   ) {
-    this.#state = new ReaderState(session.core, session.state, routes.routeCount, routes.relayRoutes);
+    this.#state = new ReaderState(
+      session.core,
+      session.state,
+      routes.routeCount,
+      routes.relayRoutes,
+    );
     routes.attach(this);
     routes.open();
   }
