@@ -12,8 +12,8 @@ const BYTES = {
 
 /** Which step leaves when, on a lossy path, whatever its bytes. */
 const SCHEDULES = {
-  mceliece: '7427ccdb30f09023b104ea9eec65a24e',
-  hybrid: '5612c829033de5304ab02bd4b5e3e1fd',
+  mceliece: '04b577a4496d0f694edadaa38e669aaa',
+  hybrid: 'c95af93dccd93ed84736e12d1e106f13',
 };
 
 function digest(parts) {

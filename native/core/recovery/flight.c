@@ -4,6 +4,8 @@ enum {
     NO_SLOT = UINT16_MAX,
     /* A timeout resends up to this many: a whole tail, or enough to learn that the path is back. */
     MAX_PROBES = 8,
+    /* A packet takes along those due this soon, since a server answers a run for less. */
+    RUN_TIME = MILLISECOND,
 };
 
 /* Added to the rank of a bulk packet, so that it sorts after every urgent one. */
@@ -170,7 +172,7 @@ static uint64_t resting_until(const struct flight *flight, const struct slot *sl
     return slot->departure.sent_at + mct_path_timeout(&flight->path, slot->copies);
 }
 
-static uint64_t send_deadline(const struct flight *flight, const struct slot *slots)
+static uint64_t send_deadline(const struct flight *flight, const struct slot *slots, uint64_t early)
 {
     uint64_t rested = MCTINY_NEVER;
     for (uint32_t i = flight->due.first; i != NO_SLOT && rested > 0; i = slots[i].after) {
@@ -182,7 +184,8 @@ static uint64_t send_deadline(const struct flight *flight, const struct slot *sl
     /* Packets that a timeout found are with their handlers, or lost: not in the network. */
     uint32_t absent = flight->path.holds_replies ? flight->timed_out : 0;
     bool room = flight->in_flight.length - absent < window_of(flight);
-    return room ? mct_max(rested, mct_congestion_next_send(&flight->congestion)) : MCTINY_NEVER;
+    uint64_t paced = mct_congestion_next_send(&flight->congestion);
+    return room ? mct_max(rested, paced - mct_min(paced, early)) : MCTINY_NEVER;
 }
 
 bool mct_flight_next(uint32_t *number, struct mctiny_datagram *datagram, struct flight *flight,
@@ -194,7 +197,7 @@ bool mct_flight_next(uint32_t *number, struct mctiny_datagram *datagram, struct 
     if (flight->probes == 0 && timeout_deadline(flight) <= now) {
         time_out(flight, slots, now);
     }
-    if (send_deadline(flight, slots) > now) {
+    if (send_deadline(flight, slots, flight->last_sent_at == now ? RUN_TIME : 0) > now) {
         return false;
     }
     *number = flight->due.first;
@@ -226,7 +229,7 @@ bool mct_flight_next(uint32_t *number, struct mctiny_datagram *datagram, struct 
 uint64_t mct_flight_deadline(const struct flight *flight, const struct slot *slots)
 {
     uint64_t loss = flight->path.holds_replies ? MCTINY_NEVER : loss_deadline(flight, slots);
-    return mct_min(send_deadline(flight, slots), mct_min(loss, timeout_deadline(flight)));
+    return mct_min(send_deadline(flight, slots, 0), mct_min(loss, timeout_deadline(flight)));
 }
 
 /* ---- Replies ---- */
