@@ -114,7 +114,7 @@ test('it waits for a server that is not there yet, and says why when it gives up
   const { url, queries } = await openProxy(t, portOf(server), { admit: () => up });
   await assert.rejects(open({ timeoutMs: 1500 }, url).request('a'), {
     code: 'TIMEOUT',
-    message: /No reply from udp:/,
+    message: /^Timed out after 1500 ms\. No reply from udp:/,
   });
   const reply = open({}, url).request('a');
   for (const before = queries.length; queries.length < before + 2;)

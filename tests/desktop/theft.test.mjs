@@ -10,7 +10,7 @@ test("a thief of the server's keys", async (t) => {
   const app = await launchFor(t);
   const copy = join(app.data, 'stolen-keys');
   const verdicts = () => app.page.locator('#verdicts td:last-child').allTextContents();
-  const opened = () => `Opened: fingerprint ${app.newestRun().outcome.keyCheck}`;
+  const opened = () => `Opened: key check ${app.newestRun().outcome.keyCheck}`;
   async function turnRing() {
     await app.press('Rotate eight times');
     await app.shows('#theft-note', 'has turned once');

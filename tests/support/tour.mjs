@@ -35,7 +35,7 @@ const CHECKS = [
   async function sameKey(page) {
     assert.match(await verdict(page), /^Both sides hold the same secret key/);
     const [yours, theirs] = await texts(page, '.key-check');
-    assert.match(yours, /^Fingerprint [\da-f]{16}$/);
+    assert.match(yours, /^Key check [\da-f]{16}$/);
     assert.equal(theirs, yours);
   },
   async function megabyte(page) {

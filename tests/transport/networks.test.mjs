@@ -66,7 +66,7 @@ describe('over UDP', { concurrency: 3 }, () => {
     };
     await assert.rejects(connect(`udp://127.0.0.1:${port}`, options), {
       code: 'TIMEOUT',
-      message: new RegExp(`127.0.0.1:${port}.*ECONNREFUSED`),
+      message: new RegExp(`127.0.0.1:${port}: it is unreachable\\. At .*ECONNREFUSED`),
     });
     assert.ok(sent <= 4, `${sent} packets`);
   });

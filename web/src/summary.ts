@@ -15,14 +15,14 @@ export const TRANSPORT_NAMES: Record<TransportName, string> = {
 };
 
 const FACTS: [name: string, term: string, describe: (result: Result) => string][] = [
-  ['key-check', 'Key fingerprint', ({ keyCheck }) => keyCheck],
+  ['key-check', 'Key check', ({ keyCheck }) => keyCheck],
   ['transport', 'Transport', ({ stats }) => TRANSPORT_NAMES[stats.transport]],
   ['keygen', 'Key generation', ({ stats }) => formatDuration(stats.keygenMs)],
   ['exchange', 'First to last packet', ({ stats }) => formatDuration(stats.exchangeMs)],
   ['total', 'In all', ({ stats }) => formatDuration(stats.totalMs)],
 ];
 
-/** Shows a finished exchange's key fingerprint and timings, or blanks where they will be. */
+/** Shows a finished exchange's key check and timings, or blanks where they will be. */
 export function showSummary(root: HTMLElement, result?: Result): void {
   const facts = FACTS.map(([name, term, describe]) =>
     fact(term, html('dd', { 'data-fact': name }, result ? describe(result) : '–')),

@@ -58,7 +58,7 @@ export function showVerdicts(verdicts: Verdict[]): void {
       html(
         'td',
         {},
-        ...(keyCheck ? ['Opened: fingerprint ', html('code', {}, keyCheck)] : [SHUT[when]]),
+        ...(keyCheck ? ['Opened: key check ', html('code', {}, keyCheck)] : [SHUT[when]]),
       ),
     ),
   );

@@ -239,6 +239,7 @@ export class Exchange implements Machine {
     const { mode, timeoutMs } = this.inputs.settings;
     const cause = exchangeCause(this.#silence, {
       mode,
+      mayHaveArrived: this.#routes.mayBeSound,
       answered: this.#answered,
       steps: this.#handshake.stats.steps,
       nowMs: this.#elapsedMs(),

@@ -4,6 +4,7 @@ import { diagnose } from '../shared/diagnostics.js';
 import {
   abortError,
   type Cause,
+  causeOf,
   type ErrorCode,
   hasCode,
   mayHaveRunError,
@@ -339,8 +340,7 @@ export class ReconnectingClient {
     if (hasCode(error, 'TIMEOUT') || (this.#current && isOutage(error))) {
       this.#failures++;
       diagnose('retry', { type: 'exchange', server: this.source.settings.serverName, error });
-      const text = `The last attempt ended so: ${error.message}`;
-      this.#lastFailure = { text, ...(error.reason !== undefined && { reason: error.reason }) };
+      this.#lastFailure = causeOf(error);
     } else {
       // A request takes a moment to end, and the next attempt must not spin until then.
       this.#failures ||= 1;

@@ -17,6 +17,8 @@ const OTHER_KEYS =
 
 export interface ExchangeState {
   mode: Mode;
+  /** Whether the hello can have reached a server, which might then have ignored it. */
+  mayHaveArrived: boolean;
   answered: number;
   steps: number;
   /** The rest are since `connect` was called. */
@@ -46,9 +48,8 @@ export function exchangeCause(silence: Silence, state: ExchangeState): Cause {
   const { mode, answered, steps, nowMs, uploadFromMs } = state;
   const progress = `${server} answered ${answered} of ${steps} packets`;
   if (answered === 0) {
-    return {
-      text: `No reply from ${server}: it is unreachable, or it has another key than serverKey.`,
-    };
+    const otherKey = state.mayHaveArrived ? ', or it has another key than the one given' : '';
+    return { text: `No reply from ${server}: it is unreachable${otherKey}.` };
   }
   if (uploadFromMs === undefined) {
     return {

@@ -113,6 +113,12 @@ export function timeoutError(
   return new McTinyError('TIMEOUT', message, reason === undefined ? {} : { reason });
 }
 
+/** Why an attempt failed, without the deadline that it had to itself. */
+export function causeOf({ message, reason }: McTinyError): Cause {
+  const text = message.replace(/^Timed out after \S+ ms\. /, '');
+  return reason === undefined ? { text } : { text, reason };
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is McTinyError {
   return error instanceof McTinyError && codes.includes(error.code);
 }

@@ -138,6 +138,11 @@ export class RouteSet {
     return [...new Set([...failures, ...this.#routes.flatMap((route) => route?.problem ?? [])])];
   }
 
+  /** Whether there is a route that knows of nothing wrong. */
+  get mayBeSound(): boolean {
+    return this.#opening > 0 || this.#routes.some((route) => route && !route.problem);
+  }
+
   close(): void {
     this.#closing.abort();
     this.#machine = undefined;

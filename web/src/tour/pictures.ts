@@ -32,7 +32,7 @@ export class KeyColours {
       const byte = parseInt(keyCheck.slice(2 * at, 2 * at + 2), 16);
       patch.style.background = `hsl(${byte / 256}turn 70% 55%)`;
     });
-    this.say(`Fingerprint ${keyCheck}`);
+    this.say(`Key check ${keyCheck}`);
   }
 
   say(text: string): void {
