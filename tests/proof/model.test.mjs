@@ -148,6 +148,15 @@ test('every run assembles, and every query of a scenario has a sentence and is a
   }
 });
 
+test('no scenario declares a name that the model has', () => {
+  const declaration = /^(?:fun|letfun|free|const|table|let(?= [A-Z])|event(?= .*\.)) (\w+)/gm;
+  for (const plan of readRuns()) {
+    const names = all(declaration, assemble(plan).source).flat();
+    const repeated = names.filter((name, at) => names.indexOf(name) !== at);
+    assert.deepEqual(repeated, [], plan.scenario);
+  }
+});
+
 test('every scenario has a run, a reachability query, and a control that must fail', () => {
   for (const file of readdirSync(join(ROOT, 'proof/scenarios'))) {
     const runs = readRuns().filter(({ scenario }) => `${scenario}.pv` === file);
