@@ -46,6 +46,12 @@ export async function checkExchange([program, ...args], project, engine) {
   assert.deepEqual(result, { reply: 'hello, world', client: engine, server: engine });
 }
 
+/** Runs files.mjs. `command` ends with that file. */
+export async function checkFiles([program, ...args], project, engine) {
+  const result = JSON.parse(await output(program, args, project));
+  assert.deepEqual(result, { client: engine, server: engine });
+}
+
 export async function checkPrograms(project) {
   assert.match(await output('node', ['programs.mjs'], project), /agree/);
 }

@@ -1,18 +1,22 @@
 // The release's tarball: its binaries are inspected, and run wherever there is an emulator.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
 import { openTicket } from 'mctiny/server';
 import { crossBuild, PLATFORMS } from '../../scripts/lib/cross.mjs';
 import { CACHE } from '../../scripts/lib/shell.mjs';
+import { assertSame, bytesOf, clientOf, noise, storeOf } from '../files/support.mjs';
 import { checkKnownAnswer } from '../kem/known-answer.mjs';
 import { kernelsOf } from '../kem/programs.mjs';
 import { checkDemo, checkExchange, checkPrograms, install } from '../package/project.mjs';
-import { USER_ENVIRONMENT, withoutPrebuilds } from '../package/project.mjs';
+import { checkFiles, USER_ENVIRONMENT, withoutPrebuilds } from '../package/project.mjs';
 import { makeIdentity, output, ROOT, start, startServer } from '../support/programs.mjs';
 import { temporaryFolder } from '../support/programs.mjs';
+import { makeFolder, startDaemon } from '../tunnel/daemons.mjs';
 import { fetchNode, MACHINES, startWine, THROUGH_A_FILE, WINE_ENVIRONMENT } from './emulators.mjs';
 
 const HOST = '127.0.0.1';
@@ -20,11 +24,16 @@ const MODES = ['hybrid', 'mceliece'];
 const EITHER_MODE = { requireHybrid: false };
 const OLDEST_GLIBC_MINOR = 28;
 
+/** Of several chunks, and with every byte that a stream in text mode would alter. */
+const CONTENT = noise(700_000);
+const PATH = '/docs/grüße.bin';
+
 const release = [join(ROOT, 'scripts/release.mjs')];
 const tarball = (await output(process.execPath, release, { timeout: 3_600_000 })).trim();
 const project = await install(tarball);
 const prebuilds = (...names) => join(project.cwd, 'node_modules/mctiny/prebuilds', ...names);
 const hex = (bytes) => Buffer.from(bytes).toString('hex');
+const store = await storeOf({ [PATH]: CONTENT }, join(temporaryFolder(), 'dépôt'));
 startWine();
 
 for (const platform of Object.keys(PLATFORMS)) {
@@ -46,6 +55,7 @@ for (const platform of Object.keys(PLATFORMS)) {
 
 test('the tarball works on this machine', async () => {
   await checkExchange(['node', 'import.mjs'], project, 'native');
+  await checkFiles(['node', 'files.mjs'], project, 'native');
   await checkPrograms(project);
   await checkDemo(project);
 });
@@ -67,7 +77,7 @@ for (const [name, machine] of Object.entries(MACHINES)) {
 
   async function serveHere(t) {
     const identity = await makeIdentity('directory');
-    const server = await startServer(identity.stateDir);
+    const server = await startServer(identity.stateDir, { flags: ['--files', store] });
     t.after(() => server.stop());
     return { ...identity, port: server.port };
   }
@@ -105,6 +115,21 @@ for (const [name, machine] of Object.entries(MACHINES)) {
       }
     });
 
+    test("its client fetches a file from this machine's server", async (t) => {
+      const { publicKeyPath, port } = await serveHere(t);
+      const client = command('mctiny-client', publicKeyPath, HOST, port, '--get', PATH);
+      assertSame(await output(...client, { encoding: 'buffer' }), CONTENT);
+    });
+
+    test('its server serves files', async (t) => {
+      const identity = await makeIdentity();
+      const args = ['--json', '--files', store, identity.stateDir, HOST, 0];
+      const { port } = await startThere(t, 'mctiny-server', ...args);
+      const client = await clientOf(t, `udp://${HOST}:${port}`, identity);
+      assertSame(await bytesOf(client.download(PATH)), CONTENT);
+      assert.equal((await client.download('/missing')).status, 404);
+    });
+
     test('its relay carries an exchange', { skip: noRelay }, async (t) => {
       const { stateDir, publicKeyPath, port } = await serveHere(t);
       const flags = ['--listen', `${HOST}:0`, '--upstream', `${HOST}:${port}`];
@@ -124,7 +149,7 @@ for (const [name, machine] of Object.entries(MACHINES)) {
 
     if (!node) return;
 
-    const nodeThere = (script) => [...THROUGH_A_FILE, ...emulator, fetchNode(node), script];
+    const nodeThere = (...args) => [...THROUGH_A_FILE, ...emulator, fetchNode(node), ...args];
     const env = { ...USER_ENVIRONMENT, ...WINE_ENVIRONMENT };
     const options = { cwd: project.cwd, env, timeout: 600_000 };
 
@@ -134,5 +159,40 @@ for (const [name, machine] of Object.entries(MACHINES)) {
 
     test('its Node falls back to WASM', () =>
       checkExchange(nodeThere('import.mjs'), withoutPrebuilds(options), 'wasm'));
+
+    test('its addon serves and downloads what its Node has published', () =>
+      checkFiles(nodeThere('files.mjs'), options, 'native'));
+
+    test('so does its WASM', () =>
+      checkFiles(nodeThere('files.mjs'), withoutPrebuilds(options), 'wasm'));
+
+    function mctinyThere(cwd, line) {
+      const main = join(project.cwd, 'node_modules/mctiny/dist/node/cli/main.js');
+      const [shell, ...args] = nodeThere(main, ...line.split(' '));
+      return output(shell, args, { ...options, cwd });
+    }
+
+    test('its `mctiny get` saves a file', async (t) => {
+      const server = await serveHere(t);
+      const { folder, path } = await makeFolder(server);
+      await mctinyThere(folder, `get server.pub ${HOST}:${server.port} --path ${PATH}`);
+      assertSame(readFileSync(path('grüße.bin')), CONTENT);
+    });
+
+    test('its `mctiny doctor` and `forward` reach a service in a tunnel', async (t) => {
+      const identity = await makeIdentity();
+      const { folder } = await makeFolder(identity);
+      const greeter = createServer((socket) => socket.on('error', () => {}).end('hello\n'));
+      await once(greeter.listen(0, HOST), 'listening');
+      t.after(() => greeter.close());
+      const service = `--service hi=${greeter.address().port} --allow hi=alice`;
+      const expose = `expose ${identity.stateDir} --clients clients.txt --listen 0 ${service}`;
+      const { port } = await startDaemon(t, expose.split(' '), { cwd: folder });
+      const target = `server.pub ${HOST}:${port} --client-key alice.key --service hi --timeout 300`;
+      const findings = await mctinyThere(folder, `doctor ${target} --json`);
+      const { check, result } = JSON.parse(findings.trim().split('\n').at(-1));
+      assert.deepEqual([check, result], ['service', 'ok']);
+      assert.equal(await mctinyThere(folder, `forward ${target}`), 'hello\n');
+    });
   });
 }

@@ -4,12 +4,13 @@ import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import { checkInstalledExample } from '../package/installed.mjs';
 import { checkDemo, checkExchange, checkPrograms, install } from '../package/project.mjs';
-import { environmentWith, USER_ENVIRONMENT } from '../package/project.mjs';
+import { checkFiles, environmentWith, USER_ENVIRONMENT } from '../package/project.mjs';
 import { output, ROOT, temporaryFolder } from '../support/programs.mjs';
 
 test('npm installs the last commit from its git URL', async () => {
   const project = await install(`git+${pathToFileURL(ROOT)}`, USER_ENVIRONMENT);
   await checkExchange(['node', 'import.mjs'], project, 'native');
+  await checkFiles(['node', 'files.mjs'], project, 'native');
   await checkPrograms(project);
   await checkDemo(project);
 });
