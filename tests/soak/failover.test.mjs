@@ -1,4 +1,5 @@
 // Three replicas on a real Redis, in trouble all the time, and clients that must hardly notice.
+// Calls come at a fixed rate and waits are timed, so it needs a machine that is otherwise quiet.
 // SOAK_SECONDS shortens the run, and SOAK_SEED chooses other calls and faults.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
@@ -170,9 +171,9 @@ test('no wrong byte, false end, repeated POST, needless failure or long wait', a
   t.diagnostic(`seed ${SEED}: ${faults.length} faults; an exchange took ${exchangeMs} ms`);
   for (const kind of Object.keys(KINDS)) {
     const made = calls.filter((call) => call.kind === kind);
-    const failed = made.filter(({ error }) => error).length;
-    t.diagnostic(`${kind}: ${made.length} calls, of which ${failed} failed`);
-    assert.ok(failed < made.length / 2, `most calls of ${kind} failed: ${findings[0]}`);
+    const errors = made.flatMap(({ error }) => error ?? []);
+    t.diagnostic(`${kind}: ${made.length} calls, of which ${errors.length} failed`);
+    assert.ok(errors.length < made.length / 2, `most calls of ${kind} failed: ${errors.at(-1)}`);
   }
   assert.ok(
     findings.length === 0,

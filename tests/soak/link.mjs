@@ -7,6 +7,9 @@ import { openProxy } from '../support/proxy.mjs';
 const HOST = '127.0.0.1';
 const SLOW = { delayMs: 80, bytesPerMs: 200 };
 
+/** Node cannot reset a socket whose end is under way: it stays open, and the process spins as it exits. */
+const reset = (socket) => (socket.writableEnded ? socket.destroy() : socket.resetAndDestroy());
+
 export async function startLink(t, replicaPort) {
   const sockets = new Set();
   let state = 'good';
@@ -14,7 +17,7 @@ export async function startLink(t, replicaPort) {
   function carry(from, to) {
     sockets.add(from.setNoDelay());
     from.on('close', () => sockets.delete(from));
-    from.on('error', () => state !== 'cut' && to.resetAndDestroy());
+    from.on('error', () => state !== 'cut' && reset(to));
     from.on('end', () => state !== 'cut' && queue.then(() => to.end()));
     let queue = Promise.resolve();
     from.on('data', (chunk) => {
