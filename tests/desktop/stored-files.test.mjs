@@ -1,9 +1,10 @@
 // Every later release must pass the tests that have fixtures, and change none of those.
 import assert from 'node:assert/strict';
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { gunzipSync } from 'node:zlib';
+import { rebuildState, RELEASES } from '../compatibility/releases.mjs';
 import { ROOT, temporaryFolder } from '../support/programs.mjs';
 import { launchFor } from './support.mjs';
 
@@ -86,6 +87,19 @@ for (const [release, fixture] of Object.entries(HISTORIES)) {
   test(`the history and traces of release ${release} open whole, and outlast a new run`, (t) =>
     assertOpensWhole(t, fixture));
 }
+
+test('the bundled server of 1.1.0 keeps its identity, and loses its old cookie keys', async (t) => {
+  const release = RELEASES.find(({ version }) => version === '1.1.0');
+  const { fingerprint } = JSON.parse(readFileSync(release.path('throwaway-sessions.json')));
+  const data = temporaryFolder();
+  renameSync(rebuildState(release), join(data, 'server'));
+  const app = await launchFor(t, { data });
+  await app.exchange();
+  assert.equal(app.newestRun().server.fingerprint, fingerprint);
+  assert.match(read(app, 'server/secret/schedule'), /^cookie-keys directory$/m);
+  assert.ok(!readdirSync(join(data, 'server/secret/temporary-cookie-keys')).includes('latest'));
+  assert.equal(await app.page.locator('#notices li').count(), 0);
+});
 
 test('damaged files are set aside and reported, and a newer one is left alone', async (t) => {
   const cut = VERSION_1.slice(0, 300);
