@@ -1,7 +1,9 @@
 // `keepClientKey`, in Chromium.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { generateClientKey, keepClientKey } from 'mctiny';
+import { FULL_RELEASES } from '../compatibility/releases.mjs';
 import { launchChromium, libraryFiles, newPage, serveFiles } from './support.mjs';
 
 /** The key's fingerprint, or the error. */
@@ -34,6 +36,20 @@ test('keepClientKey', async (t) => {
   const key = await generateClientKey();
   const text = key.toText();
 
+  await t.test("opens each release's key, in a database as 2.0.0 makes it", async () => {
+    await page.evaluate(async () => {
+      const request = indexedDB.open('mctiny', 1);
+      request.onupgradeneeded = () => request.result.createObjectStore('client-keys');
+      await new Promise((resolve) => (request.onsuccess = resolve));
+      request.result.close();
+    });
+    for (const { version, path } of FULL_RELEASES) {
+      const { clientKey, client } = JSON.parse(readFileSync(path('throwaway-deployment.json')));
+      await inStore(page, 'put', clientKey, version);
+      assert.equal(await keep(page, version), client);
+    }
+  });
+
   await t.test(
     'gives one key for a name, to tabs that ask at once and after a reload',
     async () => {
@@ -46,11 +62,6 @@ test('keepClientKey', async (t) => {
       for (const each of [...others, await keepAll(page)]) assert.deepEqual(each, first);
     },
   );
-
-  await t.test('opens a key that is stored as its text', async () => {
-    await inStore(page, 'put', text, 'stored');
-    assert.equal(await keep(page, 'stored'), key.fingerprint);
-  });
 
   await t.test('replaces a damaged key, once for all tabs', async () => {
     const mistyped = text.slice(0, -1) + (text.endsWith('0') ? '1' : '0');

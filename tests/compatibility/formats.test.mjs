@@ -10,7 +10,7 @@ import { openTicket, serve } from 'mctiny/server';
 import { binary, output, startServer } from '../support/programs.mjs';
 import { keyFolder } from '../support/state-directory.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { bytes, rebuildState, RELEASES, withRecordedKeys } from './releases.mjs';
+import { bytes, hasModes, rebuildState, RELEASES, withRecordedKeys } from './releases.mjs';
 
 const MCELIECE_PUBLIC_BYTES = 1_047_319;
 const MCELIECE_SECRET_BYTES = 13_908;
@@ -78,8 +78,12 @@ for (const release of RELEASES) {
     });
 
     for (const engine of ENGINES) {
-      test(`${engine}: serve() keeps the identity, and erases the stored ring with one warning`, async (t) => {
-        const stateDir = rebuildState(release);
+      const [state, conduct] = hasModes(release)
+        ? ['throwaway-state-memory.json', 'stores no cookie key']
+        : [undefined, 'erases the stored ring with one warning'];
+
+      test(`${engine}: serve() keeps the identity, and ${conduct}`, async (t) => {
+        const stateDir = rebuildState(release, state);
         const secretFile = onlyFileIn(join(stateDir, 'secret/long-term-keys'));
         const [secret, warnings] = [readFileSync(secretFile), []];
         const server = await serve({ stateDir, engine, onError: (error) => warnings.push(error) });
@@ -88,12 +92,22 @@ for (const release of RELEASES) {
         t.after(() => session.close());
         assert.equal((await server.openTicket(session.ticket)).fingerprint, fingerprint);
         await assert.rejects(server.openTicket(bytes(sessions[0].ticket)), { code: 'BAD_TICKET' });
-        assert.match(warnings.join('\n'), /^[^\n]*erased[^\n]*--cookie-keys directory[^\n]*$/);
+        if (hasModes(release)) assert.deepEqual(warnings, []);
+        else assert.match(warnings.join('\n'), /^[^\n]*erased[^\n]*--cookie-keys directory[^\n]*$/);
         assert.deepEqual(
           [readdirSync(keyFolder(stateDir)), readFileSync(secretFile)],
           [[], secret],
         );
       });
+
+      if (hasModes(release)) {
+        test(`${engine}: a copy in ratchet mode derives the keys that its source went on to`, async (t) => {
+          const name = 'throwaway-state-ratchet.json';
+          const { atMs, session } = JSON.parse(readFileSync(release.path(name)));
+          const stateDir = rebuildState(release, name);
+          assertAnswers(await responderAt(t, { stateDir, atMs }, engine), session);
+        });
+      }
 
       for (const session of sessions) {
         const { mode, client, ticket, key, exported } = session;

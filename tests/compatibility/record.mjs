@@ -5,6 +5,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'n
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, describeSteps, generateClientKey, loadServerKey } from 'mctiny';
+import { addIdentity, retireIdentity, rotateCookieKeys } from 'mctiny/server';
 import { makeIdentity, ROOT, rotate, startServer } from '../support/programs.mjs';
 import { openProxy } from '../support/proxy.mjs';
 import { freezeHeader } from './c-interface.mjs';
@@ -15,6 +16,7 @@ import { describeTypes } from './type-interface.mjs';
 
 const WARNING = 'Throwaway test keys, known to everyone. Never use them.';
 const PUBLIC_KEY = 'throwaway-public-key.bin';
+const RATCHET_STEPS = 3;
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json')));
 const folder = join(RELEASES_FOLDER, version);
@@ -36,9 +38,10 @@ function entriesOf(stateDir, path = '.') {
 }
 
 /** One real session, with the first query of each kind. */
-async function recordSession(serverPort, serverKey, { mode, clientKey }) {
+async function recordSession(serverPort, serverKey, options) {
+  const { mode, clientKey } = options;
   const { url, queries: packets } = await openProxy(undefined, serverPort);
-  const session = await connect(url, { serverKey, mode, clientKey });
+  const session = await connect(url, { serverKey, ...options });
 
   const steps = await describeSteps(mode, { clientKey: clientKey !== undefined });
   const firstSteps = steps.filter(({ index }) => index === 0);
@@ -59,8 +62,22 @@ async function recordSession(serverPort, serverKey, { mode, clientKey }) {
   };
 }
 
+/** Its session is under a key that the recorded entries lack, and that a replica must derive. */
+async function recordRatchet(stateDir, serverKey) {
+  await rotateCookieKeys(stateDir, { cookieKeys: 'ratchet' });
+  const entries = entriesOf(stateDir);
+  for (let step = 0; step < RATCHET_STEPS; step++) await rotate(stateDir);
+  const server = await startServer(stateDir);
+  const session = await recordSession(server.port, serverKey, { mode: 'hybrid' });
+  await server.stop();
+  return { entries, atMs: Date.now() + RATCHET_STEPS * 60_000, session };
+}
+
 mkdirSync(folder, { recursive: true });
-const { stateDir, fingerprint, publicKeyPath } = await makeIdentity('directory');
+// A change of identity and a rotation by hand each leave a file of their own.
+const { stateDir, fingerprint: retired } = await makeIdentity('directory');
+const { fingerprint, publicKeyPath } = await addIdentity(stateDir);
+await retireIdentity(stateDir, retired);
 await rotate(stateDir);
 const server = await startServer(stateDir);
 const serverKey = await loadServerKey(publicKeyPath);
@@ -75,6 +92,10 @@ saveJson('throwaway-state.json', { warning: WARNING, entries: entriesOf(stateDir
 saveJson('throwaway-sessions.json', { warning: WARNING, fingerprint, atMs: Date.now(), sessions });
 const deployment = await recordDeployment(stateDir, serverKey, clientKey);
 saveJson('throwaway-deployment.json', { warning: WARNING, ...deployment });
+const ratchet = await recordRatchet(stateDir, serverKey);
+saveJson('throwaway-state-ratchet.json', { warning: WARNING, ...ratchet });
+await rotateCookieKeys(stateDir, { cookieKeys: 'memory' });
+saveJson('throwaway-state-memory.json', { warning: WARNING, entries: entriesOf(stateDir) });
 save('types.txt', `${describeTypes().join('\n')}\n`);
 save('programs.txt', `${(await describePrograms()).join('\n')}\n`);
 save('header.txt', await freezeHeader());
