@@ -115,7 +115,7 @@ async function describeService({ stateDir, publicKeyPath, fingerprint }) {
     return [
       `serve() HEAD /mctiny/FINGERPRINT answers ${status}`,
       ...metricsIn('serve()', server.metrics()),
-      ...samples.map((sample) => `serve() gives ${sample}`),
+      ...samples.map((sample) => `serve() gives ${sample.replace(fingerprint, 'FINGERPRINT')}`),
     ];
   } finally {
     await server.close();
