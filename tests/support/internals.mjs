@@ -36,5 +36,6 @@ export { UdpListener } from '../../dist/node/server/wasm-sockets.js';
 export { Rpc } from '../../dist/node/shared/rpc.js';
 export { tickAll } from '../../dist/node/shared/clock.js';
 export { dialRelayCarrier } from '../../dist/node/transport/relay-dialer.js';
+export { pipeInBulk, SOCKET_OPTIONS } from '../../dist/node/tunnel/bulk.js';
 export { paintPicture } from '../../dist/node/demo/picture.js';
 export { MESSAGE } from '../../dist/node/demo/terms.js';

@@ -152,6 +152,28 @@ describe('on a port', { concurrency: 3 }, () => {
   }
 });
 
+test('connections that share a process get their own bytes, though one reader stalls', async (t) => {
+  const { accept, args } = await exposeTarget(t);
+  const { port } = await listen(t, ...args);
+  const pairs = [];
+  for (let i = 0; i < 3; i++)
+    pairs.push([
+      kept(t, connect({ port, host: '127.0.0.1', allowHalfOpen: true })),
+      await accept(),
+    ]);
+  const ends = pairs.flatMap(([a, b]) => [
+    [a, b],
+    [b, a],
+  ]);
+  const [stalled, ...others] = ends.map(([from, to], i) => {
+    const sent = LARGE.subarray(i, i + 10e6);
+    from.end(sent);
+    return async () => assert.ok(sent.equals(await read(to)), `direction ${i}`);
+  });
+  await Promise.all(others.map((check) => check()));
+  await stalled();
+});
+
 describe('on standard input and output', { concurrency: 3 }, () => {
   test('a file arrives whole at a target that closes its own direction first', async (t) => {
     const { accept, args } = await exposeTarget(t);

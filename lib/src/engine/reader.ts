@@ -46,7 +46,7 @@ export class ReaderState {
     private readonly core: Core,
     private readonly session: SessionState,
     routeCount: number,
-    relayRoutes = 0,
+    relayRoutes: number,
   ) {
     this.#batch = DatagramBatch.of(core);
     this.#block = core.engine.allocate(core.sizes.reader);

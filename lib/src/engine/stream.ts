@@ -1,5 +1,5 @@
 // native/binding/stream_operations.c. Times are in microseconds.
-import { allocateUncleared, type Bytes, toHex, utf8 } from '../shared/bytes.js';
+import { allocateUncleared, type Bytes, toHex, utf8, wipe } from '../shared/bytes.js';
 import type { Argument, Block, Core } from './core.js';
 
 /** In the order of `enum frame_type`. */
@@ -138,6 +138,11 @@ export function recycleData(core: Core, { buffer, length }: Uint8Array): void {
   const isWhole = length === core.sizes.recordData && length === buffer.byteLength;
   if (isWhole && spareData.length < MAX_SPARE_DATA)
     spareData.push(new Uint8Array(buffer as ArrayBuffer));
+}
+
+/** So that no stream's last records outlive it here. */
+export function wipeSpareData(): void {
+  for (const data of spareData.splice(0)) wipe(data);
 }
 
 /** A `struct stream`: one end's keys and counters. It is empty until an acceptance starts it. */

@@ -351,7 +351,7 @@ void mct_congestion_answered(struct congestion *congestion, const struct path *p
 void mct_congestion_lost(struct congestion *congestion, const struct path *path, uint64_t sent_at,
                          uint64_t now)
 {
-    /* Losses are found in batches, and their copies must not leave as one. */
+    /* Losses are found in batches, and their copies must be paced like the rest. */
     limit_credit(congestion, 0, now);
     congestion->has_lost = true;
     if (congestion->jump != 0) {
