@@ -3,6 +3,7 @@ import { readFingerprint, readServerKey } from '../engine/keys.js';
 import { type Bytes, concatenate, copyOf, isBytes, utf8, wipe } from '../shared/bytes.js';
 import { abortError, invalidArgument, McTinyError, messageOf } from '../shared/errors.js';
 import { isArrayBuffer, isBlob, isUrl } from '../shared/kinds.js';
+import { SECRET_KEY_TEXT } from '../shared/printable.js';
 import type { Mode } from '../shared/types.js';
 import { Deadline } from '../shared/waiting.js';
 import { proxyInPage, type ProxySetting } from '../transport/proxy-setting.js';
@@ -208,7 +209,8 @@ async function loadFromWeb(
 function isName(text: string): boolean {
   return (
     text.length <= MAX_NAME_LENGTH &&
-    !/^\s*($|<|-----)|\n.|mctiny-\w+-secret-\d+-[\w-]{8}/i.test(text)
+    !/^\s*($|<|-----)|\n./.test(text) &&
+    !SECRET_KEY_TEXT.test(text)
   );
 }
 

@@ -1,4 +1,5 @@
 import { invalidArgument, McTinyError, messageOf } from '../shared/errors.js';
+import { SECRET_KEY_TEXT } from '../shared/printable.js';
 
 export interface ListenAddress {
   host: string;
@@ -18,6 +19,6 @@ export function listenFailed({ host, port }: ListenAddress, cause: unknown): McT
 
 /** An error about a path repeats it, and must not repeat a key. */
 export function refuseSecretAsPath(name: string, path: string): void {
-  if (/mctiny-\w+-secret-\d+-[\w-]{8}/.test(path))
+  if (SECRET_KEY_TEXT.test(path))
     throw invalidArgument(`${name} must be a path, and this is the text of a secret key.`);
 }

@@ -1,6 +1,7 @@
 // Brings a source's files into a store as objects, and reads only those that may have changed.
 import { fstatSync, lstatSync, writeFileSync } from 'node:fs';
 import { McTinyError } from '../../shared/errors.js';
+import { SECRET_KEY_TEXT } from '../../shared/printable.js';
 import { sleep } from '../../shared/waiting.js';
 import { chunksOf, type Pause, stampOf } from './disk.js';
 import {
@@ -24,7 +25,7 @@ type Known = Content & { stamp: string };
 
 /** What `mctiny client-key` and `mctiny export` write. */
 function refuseSecretKey(start: Buffer, location: string): void {
-  if (!/^\s*mctiny-\w+-secret-\d+-[\w-]{8}/.test(start.toString('utf8', 0, 64))) return;
+  if (start.toString('utf8', 0, 64).trimStart().search(SECRET_KEY_TEXT) !== 0) return;
   throw refusal('SECRET_KEY', `${location} is a secret key. Keep it apart from what you publish.`);
 }
 

@@ -38,7 +38,7 @@ export class Store {
   readonly #stamps: Map<string, string>;
   /** Since when no record has named each object. */
   readonly #unnamed: Map<string, number>;
-  /** Whether a run has ended here. If none has, the store may be a copy that nobody flushed. */
+  /** Whether a run has ended here, as the marker's stamp shows. A copy may never have been flushed. */
   readonly #wasFlushed: boolean;
   readonly #staged: [temporary: string, target: string][] = [];
 
@@ -49,7 +49,7 @@ export class Store {
   ) {
     this.#stamps = workspace.recall(STAMPS);
     this.#unnamed = workspace.recall(UNNAMED);
-    this.#wasFlushed = this.#stamps.size > 0;
+    this.#wasFlushed = this.#stamps.get(MARKER_NAME) === this.#markerStamp();
   }
 
   async mark(): Promise<void> {
@@ -147,8 +147,13 @@ export class Store {
     if (waiting.size < others.length) await this.#flush('objects');
     for (const hash of this.#stamps.keys()) if (!named.has(hash)) this.#stamps.delete(hash);
     await this.workspace.note(UNNAMED, waiting);
-    await this.workspace.note(STAMPS, this.#stamps);
+    await this.workspace.note(STAMPS, this.#stamps.set(MARKER_NAME, this.#markerStamp()));
     return others.length - waiting.size;
+  }
+
+  #markerStamp(): string {
+    const status = statusOf(join(this.root, MARKER_NAME));
+    return status ? stampOf(status) : '';
   }
 
   #pathOf(area: Area, name: string): string {
