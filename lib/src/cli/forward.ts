@@ -109,8 +109,13 @@ async function forwardStandardIo(
   }
 }
 
-function forwardPorts(client: Client, log: Log, splicer: Splicer): Daemon<Forwarding[]> {
-  const spares = new Spares(client, log.problem);
+function forwardPorts(
+  [addresses, options]: [string[], ConnectOptions],
+  log: Log,
+  splicer: Splicer,
+): Daemon<Forwarding[]> {
+  const client = createClient(addresses, options);
+  const spares = new Spares(client, log.problem, addresses.length > 1);
   const forwarder = new Forwarder(spares, splicer, (place, service) => {
     log.announce(
       { ...place, service: service || undefined },
@@ -147,7 +152,7 @@ export const forward: Command = {
     if (!hasPorts) return settings.onlyChecks ? 0 : forwardStandardIo(...server, service);
     return runDaemon(settings, {
       plan: readForwardings,
-      start: (log, splicer) => forwardPorts(createClient(...server), log, splicer),
+      start: (log, splicer) => forwardPorts(server, log, splicer),
     });
   },
 };

@@ -25,6 +25,7 @@ export class Spares {
   constructor(
     private readonly client: Client,
     private readonly log: (error: unknown) => void,
+    private readonly hasReplicas: boolean,
   ) {}
 
   async open(service: string): Promise<StreamSocket> {
@@ -37,6 +38,11 @@ export class Spares {
   }
 
   fill(): void {
+    // A spare's replica may have frozen, and bytes that were sent to it cannot be sent to another.
+    if (this.hasReplicas) {
+      this.client.session().catch(this.log);
+      return;
+    }
     while (this.#ready.size + this.#opening < SPARES) {
       this.#opening++;
       PublicClient.openUnnamed(this.client)
