@@ -1,4 +1,5 @@
 // node replica.mjs NUMBER PORT LEDGER ENGINE: a replica that writes down all that reaches it.
+import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
@@ -39,8 +40,16 @@ const http = createServer((request, response) => {
 http.on('upgrade', (request, socket, head) => {
   const { id, down, onData, onEnd } = arrive(request);
   onData(head);
-  socket.on('data', onData).on('end', onEnd);
-  pipeline(Readable.from(chunksOf(`${id} down`, down)), socket).catch(() => {});
+  socket
+    .on('data', onData)
+    .on('end', onEnd)
+    .on('error', () => {});
+  // As over TCP, the caller learns that its upload arrived only from an end that comes after it.
+  const sent = pipeline(Readable.from(chunksOf(`${id} down`, down)), socket, { end: false });
+  Promise.all([sent, once(socket, 'end')]).then(
+    () => socket.end(),
+    () => socket.destroy(),
+  );
 });
 
 const server = await serve({
