@@ -122,6 +122,20 @@ export async function startCluster(t) {
   return { ...nodes[0], command, ports: nodes.map(({ port }) => port) };
 }
 
+/** A way to Redis on which each new connection is first held for `holdMs`. */
+export async function startSlowDoor(t, redis, holdMs) {
+  const sockets = [];
+  const server = createServer(async (near) => {
+    const far = connect(redis.port, HOST);
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => {}).setNoDelay());
+    await sleep(holdMs);
+    near.pipe(far).pipe(near);
+  });
+  t.after(() => (sockets.forEach((socket) => socket.destroy()), server.close()));
+  await once(server.listen(0, HOST), 'listening');
+  return { url: `redis://${HOST}:${server.address().port}` };
+}
+
 /** A way to Redis that can go silent. The connections of before then stay silent for good. */
 export async function startPartition(t, redis) {
   const [sockets, live] = [[], new Set()];

@@ -5,7 +5,7 @@ import { connect } from 'mctiny';
 import { redisCookieKeys, serve } from 'mctiny/server';
 import { closedPort } from '../support/ports.mjs';
 import { until } from '../support/until.mjs';
-import { startCluster, startRedis } from './redis-servers.mjs';
+import { startCluster, startRedis, startSlowDoor } from './redis-servers.mjs';
 import {
   assertInStep,
   exportedIdentity,
@@ -158,6 +158,15 @@ describe('cookie keys in Redis', { concurrency: true }, () => {
       await redis.kill();
       const expected = { code: 'KEY_STORE', reason: 'UNREACHABLE', message: /ECONNREFUSED/ };
       await assert.rejects(startReplica(t, redis, { identity, library }), expected);
+    });
+
+    test(`${library}: a replica starts though a connection takes longer than a command may`, async (t) => {
+      const redis = await startRedis(t);
+      const slow = await startReplica(t, await startSlowDoor(t, redis, 3500), {
+        identity,
+        library,
+      });
+      await assertInStep([slow, await startReplica(t, redis, { identity, library })], serverKey);
     });
   }
 

@@ -19,6 +19,8 @@ const bytesOf = (reply: unknown): Uint8Array => Buffer.from(String(reply), 'hex'
 /** Redis answers in a millisecond. After this long, the connection may be dead without knowing it. */
 export const PATIENCE_MS = 2000;
 const PATIENCE_STEP_MS = 100;
+/** So a connection may take ten seconds to open, as one through Sentinel can on a busy machine. */
+const MAX_SLOW_SPARES = 4;
 
 /** Counts in steps of a timer, so that a process that is frozen or busy does not blame Redis. */
 async function unlessSilent<T>(answer: Promise<T>): Promise<T> {
@@ -37,10 +39,11 @@ export interface AnyRedisClient {
   call?(...words: string[]): Promise<unknown>;
   sendCommand(...args: unknown[]): Promise<unknown>;
   duplicate?(): AnyRedisClient;
-  on(event: 'error', listener: (error: unknown) => void): unknown;
+  on(event: 'error' | 'ready', listener: (error: unknown) => void): unknown;
   connect(): Promise<unknown>;
   disconnect(): unknown;
   destroy?(): unknown;
+  status?: string;
   options?: { keyPrefix?: string | Buffer };
   _keyPrefix?: string | Buffer;
 }
@@ -73,14 +76,27 @@ function send(
   return client.sendCommand(words);
 }
 
+/** Only ioredis connects by itself, and not with `lazyConnect`. */
+function readinessOf(client: AnyRedisClient): Promise<unknown> {
+  if (!client.call || client.status === 'wait') return client.connect();
+  return new Promise((resolve) => client.on('ready', resolve));
+}
+
 /** A connection of our own, with the settings of the user's. */
 class Spare {
-  readonly connected: Promise<unknown>;
+  readonly connected: Promise<this>;
   error: unknown;
+  /** Until it has failed, or has been given a command. */
+  mayYetServe = true;
 
   constructor(readonly client: AnyRedisClient) {
-    client.on('error', (error) => (this.error = error));
-    this.connected = client.call ? Promise.resolve() : client.connect();
+    const fail = (error: unknown): void => {
+      this.error = error;
+      this.mayYetServe = false;
+    };
+    client.on('error', fail);
+    this.connected = readinessOf(client).then(() => this);
+    this.connected.catch(fail);
   }
 
   close(): void {
@@ -96,7 +112,8 @@ class Spare {
 
 /** Sends commands through any client of the ioredis or the redis package, and outlives its connection. */
 class RedisLink {
-  #spare: Spare | undefined;
+  /** The newest is first. There are several only until one of them has connected. */
+  #spares: Spare[] = [];
   #hasFailed = false;
   #closed = false;
 
@@ -106,27 +123,37 @@ class RedisLink {
   async send(command: string, key?: string, ...rest: string[]): Promise<unknown> {
     if (this.#closed) throw new Error('the server has closed');
     if (this.#hasFailed && this.client.duplicate) {
-      this.#spare?.close();
-      this.#spare = new Spare(this.client.duplicate());
+      // One that is still connecting may only be slow, and its successor would be no faster.
+      this.#keepOnly((spare, age) => spare.mayYetServe && age < MAX_SLOW_SPARES);
+      this.#spares.unshift(new Spare(this.client.duplicate()));
     }
     this.#hasFailed = false;
-    const spare = this.#spare;
-    const answer = async (): Promise<unknown> => {
-      await spare?.connected;
-      return send(spare?.client ?? this.client, command, key, ...rest);
-    };
     try {
-      return await unlessSilent(answer());
+      const client = this.#spares.length > 0 ? await this.#firstToConnect() : this.client;
+      return await unlessSilent(send(client, command, key, ...rest));
     } catch (error) {
       this.#hasFailed = true;
-      throw spare?.error ? new Error(messageOf(spare.error), { cause: spare.error }) : error;
+      const cause = this.#spares[0]?.error;
+      throw cause ? new Error(messageOf(cause), { cause }) : error;
     }
   }
 
   close(): void {
     this.#closed = true;
-    this.#spare?.close();
-    this.#spare = undefined;
+    this.#keepOnly(() => false);
+  }
+
+  async #firstToConnect(): Promise<AnyRedisClient> {
+    const first = await unlessSilent(Promise.race(this.#spares.map((spare) => spare.connected)));
+    first.mayYetServe = false;
+    this.#keepOnly((spare) => spare === first);
+    return first.client;
+  }
+
+  #keepOnly(isKept: (spare: Spare, age: number) => boolean): void {
+    const kept = this.#spares.filter(isKept);
+    for (const spare of this.#spares) if (!kept.includes(spare)) spare.close();
+    this.#spares = kept;
   }
 }
 
