@@ -1,29 +1,29 @@
 /*
  * crypto/ciphers.h on WASM's vectors. libsodium.js has only scalar code for these, in a heap of its
- * own. Vector i holds word i of eight consecutive blocks, so the rounds read as for one block.
- * tests/crypto/kernels.c holds each function equal to libsodium's.
+ * own. tests/crypto/kernels.c holds each function equal to libsodium's.
  */
 #include "crypto/ciphers.h"
 
+#include "crypto/chacha_rounds.h"
+
 #include <string.h>
 
-enum { LANES = 8, WORDS = 16, DOUBLE_ROUNDS = 10, RUN_BYTES = LANES * CIPHER_BLOCK_BYTES };
+enum { RUN_BYTES = LANES * CIPHER_BLOCK_BYTES };
 
-/* Two of WASM's vectors. With one, each instruction would wait for the one before. */
-typedef uint32_t lanes __attribute__((vector_size(4 * LANES)));
 typedef uint16_t halves __attribute__((vector_size(4 * LANES)));
 typedef uint32_t four_words __attribute__((vector_size(16)));
 
 /* Short arrays of vectors stay in registers only if the loops over them are unrolled. */
 #define UNROLL _Pragma("unroll")
-#define INLINE static inline __attribute__((always_inline))
-
-#define ROTATE(value, bits) ((value) << (bits) | (value) >> (32 - (bits)))
 
 /* One shuffle, in place of two shifts and their sum. */
-#define SWAP_HALVES(value)                                                                         \
-    ((lanes)__builtin_shufflevector((halves)(value), (halves)(value), 1, 0, 3, 2, 5, 4, 7, 6, 9,   \
-                                    8, 11, 10, 13, 12, 15, 14))
+INLINE void rotate_whole_bytes(lanes *value, int bits)
+{
+    const halves from = (halves)*value;
+    const halves swapped =
+        __builtin_shufflevector(from, from, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
+    *value = bits == 16 ? (lanes)swapped : ROTATE(*value, bits);
+}
 
 INLINE void salsa_quarter_round(lanes x[WORDS], int a, int b, int c, int d)
 {
@@ -43,30 +43,6 @@ INLINE void salsa_double_round(lanes x[WORDS])
     salsa_quarter_round(x, 5, 6, 7, 4);
     salsa_quarter_round(x, 10, 11, 8, 9);
     salsa_quarter_round(x, 15, 12, 13, 14);
-}
-
-INLINE void chacha_quarter_round(lanes x[WORDS], int a, int b, int c, int d)
-{
-    x[a] += x[b];
-    x[d] = SWAP_HALVES(x[d] ^ x[a]);
-    x[c] += x[d];
-    x[b] = ROTATE(x[b] ^ x[c], 12);
-    x[a] += x[b];
-    x[d] = ROTATE(x[d] ^ x[a], 8);
-    x[c] += x[d];
-    x[b] = ROTATE(x[b] ^ x[c], 7);
-}
-
-INLINE void chacha_double_round(lanes x[WORDS])
-{
-    chacha_quarter_round(x, 0, 4, 8, 12);
-    chacha_quarter_round(x, 1, 5, 9, 13);
-    chacha_quarter_round(x, 2, 6, 10, 14);
-    chacha_quarter_round(x, 3, 7, 11, 15);
-    chacha_quarter_round(x, 0, 5, 10, 15);
-    chacha_quarter_round(x, 1, 6, 11, 12);
-    chacha_quarter_round(x, 2, 7, 8, 13);
-    chacha_quarter_round(x, 3, 4, 9, 14);
 }
 
 /* The two ciphers differ in their rounds, and in which words of a block hold what. */

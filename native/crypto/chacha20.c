@@ -1,55 +1,22 @@
-/*
- * ChaCha20 (RFC 8439) on AVX2. Vector i holds word i of eight consecutive blocks, so the rounds
- * read as for one block. tests/crypto/kernels.c holds it equal to libsodium's.
- */
+/* ChaCha20 (RFC 8439) on AVX2. tests/crypto/kernels.c holds it equal to libsodium's. */
 #include "crypto/ciphers.h"
+
+#include "crypto/chacha_rounds.h"
 
 #include <immintrin.h>
 #include <string.h>
 
-enum { WORDS = 16, DOUBLE_ROUNDS = 10, KEY_AT = 4, COUNTER_AT = 12, NONCE_AT = 13 };
-
-typedef uint32_t lanes __attribute__((vector_size(32)));
+enum { KEY_AT = 4, COUNTER_AT = 12, NONCE_AT = 13 };
 
 /* Short arrays of vectors stay in registers only if the loops over them are unrolled. */
 #define UNROLL _Pragma("GCC unroll 16")
-#define INLINE static inline __attribute__((always_inline))
-
-INLINE lanes rotate(lanes value, int bits)
-{
-    return value << bits | value >> (32 - bits);
-}
 
 /* One shuffle, in place of two shifts and their sum. */
-INLINE lanes rotate_whole_bytes(lanes value, int bits)
+INLINE void rotate_whole_bytes(lanes *value, int bits)
 {
     const lanes places = {0x03020100, 0x07060504, 0x0b0a0908, 0x0f0e0d0c,
                           0x03020100, 0x07060504, 0x0b0a0908, 0x0f0e0d0c};
-    return (lanes)_mm256_shuffle_epi8((__m256i)value, (__m256i)rotate(places, bits));
-}
-
-INLINE void quarter_round(lanes x[WORDS], int a, int b, int c, int d)
-{
-    x[a] += x[b];
-    x[d] = rotate_whole_bytes(x[d] ^ x[a], 16);
-    x[c] += x[d];
-    x[b] = rotate(x[b] ^ x[c], 12);
-    x[a] += x[b];
-    x[d] = rotate_whole_bytes(x[d] ^ x[a], 8);
-    x[c] += x[d];
-    x[b] = rotate(x[b] ^ x[c], 7);
-}
-
-INLINE void double_round(lanes x[WORDS])
-{
-    quarter_round(x, 0, 4, 8, 12);
-    quarter_round(x, 1, 5, 9, 13);
-    quarter_round(x, 2, 6, 10, 14);
-    quarter_round(x, 3, 7, 11, 15);
-    quarter_round(x, 0, 5, 10, 15);
-    quarter_round(x, 1, 6, 11, 12);
-    quarter_round(x, 2, 7, 8, 13);
-    quarter_round(x, 3, 4, 9, 14);
+    *value = (lanes)_mm256_shuffle_epi8((__m256i)*value, (__m256i)ROTATE(places, bits));
 }
 
 /* Given four words of every block, gives row i those of block i and then those of block i + 4. */
@@ -82,7 +49,7 @@ INLINE void xor_run(uint8_t *out, const uint8_t *in, const lanes input[WORDS])
     }
     _Pragma("GCC unroll 1") for (size_t i = 0; i < DOUBLE_ROUNDS; i++)
     {
-        double_round(x);
+        chacha_double_round(x);
     }
     UNROLL
     for (size_t i = 0; i < WORDS; i++) {
