@@ -33,8 +33,8 @@ export function urlChecker(addresses: readonly URL[], listed: readonly string[])
   };
 }
 
-const REDIRECTS = [301, 302, 303, 307, 308];
-const MAX_REDIRECTS = 20;
+export const REDIRECTS = [301, 302, 303, 307, 308];
+export const MAX_REDIRECTS = 20;
 const ABOUT_BODY = ['content-encoding', 'content-language', 'content-location', 'content-type'];
 const CREDENTIALS = ['authorization', 'cookie', 'proxy-authorization'];
 

@@ -1,16 +1,15 @@
 // Which HTTP proxy applies to a URL.
 import { BlockList, isIP } from 'node:net';
+import { MAX_REDIRECTS, REDIRECTS } from '../fetch/urls.js';
 import { parseProxy, type ProxySetting } from '../transport/proxy-setting.js';
+import { familyOf } from './ip.js';
 import type * as Tunnels from './proxy-tunnel.js';
 
 /** No proxy could reach the caller's own machine. */
 const OWN_MACHINE = 'localhost,127.0.0.0/8,::1';
-const MAX_REDIRECTS = 20;
-const REDIRECTS = [301, 302, 303, 307, 308];
 
 const isSecure = ({ protocol }: URL): boolean => protocol === 'https:' || protocol === 'wss:';
 const bare = (host: string): string => host.replace(/^\[|\]$|\.$/g, '');
-const familyOf = (ip: string): 'ipv4' | 'ipv6' => (isIP(ip) === 6 ? 'ipv6' : 'ipv4');
 
 /** The lower-case name wins, as in curl. */
 function variable(name: string): [name: string, value: string] | undefined {

@@ -1,12 +1,12 @@
 // `onEvent`. Clients decide how often things happen, so each listed client has a limit of its own for
 // each type of event, and all the others share one. Then nobody's noise can hide someone else's entry.
+import { addressIn } from '../node/ip.js';
 import { nextTick } from '../node/surroundings.js';
 import { Deadline } from '../shared/waiting.js';
 import type { Visitor } from '../stream/pending-connection.js';
 import type { Admission } from './clients.js';
 import type { Report } from './errors.js';
 import type { ClientInfo, EventHandler, ServerEvent } from './types.js';
-import { addressIn } from './websocket/connection-policy.js';
 
 const PERIOD_MS = 10_000;
 const EVENTS_PER_PERIOD = 200;

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server as TcpServer } from 'node:net';
 import type { Core } from '../engine/core.js';
+import { addressIn, subscriberOf } from '../node/ip.js';
 import { EndpointSocket } from '../node/stream-socket.js';
 import { tcpCarrier } from '../node/tcp.js';
 import { McTinyError } from '../shared/errors.js';
@@ -9,7 +10,6 @@ import { type AcceptorHost as Host, type Arrival, StreamAcceptor } from '../stre
 import type { StreamLimits } from '../stream/types.js';
 import { type ListenAddress, listenFailed, type Report } from './errors.js';
 import type { StreamHandler } from './types.js';
-import { addressIn, subscriberOf } from './websocket/connection-policy.js';
 
 export type ServedSocket = Parameters<StreamHandler>[0];
 

@@ -1,7 +1,7 @@
 // Version 2 of HAProxy's PROXY protocol: a header that tells a target who is calling.
 import { isIPv4 } from 'node:net';
+import { addressIn, groupsOf, shortestIPv6 } from '../node/ip.js';
 import type { ServedSocket } from '../server/stream-listener.js';
-import { addressIn } from '../server/websocket/connection-policy.js';
 import type { Visitor } from '../stream/pending-connection.js';
 
 /** The signature, and then version 2 with the command PROXY. */
@@ -16,13 +16,8 @@ const MAX_FIELD_BYTES = 255;
 
 const uint16 = (value: number): Buffer => Buffer.of(value >> 8, value & 255);
 
-function ipv6Bytes(address: string): Buffer {
-  const text = isIPv4(address) ? `::ffff:${address}` : address;
-  const canonical = new URL(`http://[${text}]`).hostname.slice(1, -1);
-  const [front = [], back = []] = canonical.split('::').map((half) => half.match(/\w+/g) ?? []);
-  const groups = [...front, ...Array<string>(8 - front.length - back.length).fill('0'), ...back];
-  return Buffer.concat(groups.map((group) => uint16(parseInt(group, 16))));
-}
+const ipv6Bytes = (address: string): Buffer =>
+  Buffer.concat(groupsOf(address).map((group) => uint16(parseInt(group, 16))));
 
 function addressesOf(socket: ServedSocket): [family: number, ...parts: Buffer[]] {
   const [from, to] = [socket.remoteAddress, socket.localAddress].map((at) => addressIn(at ?? ''));
@@ -58,8 +53,7 @@ export function headerLength(start: Buffer): number {
 
 function formatAddress(bytes: Buffer): string {
   if (bytes.length === 4) return bytes.join('.');
-  const groups = bytes.toString('hex').replace(/.{4}(?=.)/g, '$&:');
-  return new URL(`http://[${groups}]`).hostname.slice(1, -1);
+  return shortestIPv6(bytes.toString('hex').replace(/.{4}(?=.)/g, '$&:'));
 }
 
 /** Throws unless it is a whole header. */

@@ -1,14 +1,13 @@
 // Who may connect: the relay's origin check and connection limits, as in docs/relay.md.
 import type { IncomingMessage } from 'node:http';
-import { BlockList, isIP, isIPv4 } from 'node:net';
+import { BlockList } from 'node:net';
+import { addressIn, familyOf, subscriberOf } from '../../node/ip.js';
 import { invalidArgument } from '../../shared/errors.js';
 import { checkedLater, list } from '../../shared/options.js';
 import type { RelayError } from '../../transport/relay-framing.js';
 import type { ServeSettings } from '../options.js';
 
 const LOOPBACK = /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/;
-
-const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv4(address) ? 'ipv4' : 'ipv6');
 
 /** Forgives what people add to an origin: capitals, a default port, a final slash. */
 function parseOrigin(text: string): URL | undefined {
@@ -42,22 +41,6 @@ export function trustedProxies(value: unknown, name: string): BlockList {
     }
   }
   return proxies;
-}
-
-/** The IP address in "address" or "address:port", if there is one. */
-export function addressIn(text: string): string | undefined {
-  const withPort = /^\[(.*)\]:\d+$|^([\d.]+):\d+$/.exec(text);
-  const address = (withPort?.[1] ?? withPort?.[2] ?? text).replace(/^::ffff:(?=\d+\.)|%.*/gi, '');
-  return isIP(address) ? address : undefined;
-}
-
-/** The range that one customer controls: an IPv4 address or an IPv6 /64. */
-export function subscriberOf(address: string): string {
-  if (isIPv4(address)) return address;
-  const canonical = new URL(`http://[${address}]`).hostname.slice(1, -1);
-  const [front = [], back = []] = canonical.split('::').map((half) => half.match(/\w+/g) ?? []);
-  const zeros = Array<string>(8 - front.length - back.length).fill('0');
-  return [...front, ...zeros, ...back].slice(0, 4).join(':');
 }
 
 export interface Place {
