@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import dnsOfSockets from 'node:dns';
 import dns from 'node:dns/promises';
 import { after, describe, test } from 'node:test';
 import { connect, loadServerKey } from 'mctiny';
@@ -211,4 +212,14 @@ test('a malformed address or option is named', async () => {
       message,
     });
   }
+});
+
+test('a relay whose name has several addresses, all closed, fails with the cause', async (t) => {
+  const port = await closedPort();
+  const addresses = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
+  t.mock.method(dnsOfSockets, 'lookup', (host, options, done) => done(null, addresses));
+  await assert.rejects(connect(`ws://two.test:${port}`, { serverKey, keyPool }), {
+    code: 'RELAY_UNREACHABLE',
+    message: /\(WebSocket: connect ECONNREFUSED 127\.0\.0\.1:\d+\)/,
+  });
 });

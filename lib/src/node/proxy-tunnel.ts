@@ -38,8 +38,7 @@ export class ProxyTunnel extends HttpsProxyAgent<string> {
     const socket = await super
       .connect(request, { ...target, ...checks })
       .catch((error: unknown) => {
-        const cause = error instanceof AggregateError ? (error.errors[0] as unknown) : error;
-        throw new Error(`${name} failed: ${clauseOf(cause)}`);
+        throw new Error(`${name} failed: ${clauseOf(error)}`);
       });
     if (status === 200) return socket;
     socket.destroy();

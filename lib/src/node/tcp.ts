@@ -91,10 +91,9 @@ export async function dialTcp(address: URL, signal: AbortSignal): Promise<Carrie
     return tcpCarrier(socket);
   } catch (cause) {
     socket.destroy();
-    const problem = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
     throw new McTinyError(
       'STREAM_REFUSED',
-      `Cannot open a stream to ${nameOf(address)}: ${problem}. ` +
+      `Cannot open a stream to ${nameOf(address)}: ${messageOf(cause)}. ` +
         'The server needs onStream, and TCP must reach it on that port.',
       { cause, reason: 'UNREACHABLE' },
     );

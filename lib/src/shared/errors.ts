@@ -78,11 +78,15 @@ export class FetchError extends TypeError {
   }
 }
 
-/** The most specific message in `error`: `fetch` hides the real one in `cause`. */
+/**
+ * The most specific message in `error`. `fetch` hides the real one in `cause`, and a connection to a
+ * name with several addresses fails with no message, but with `errors`.
+ */
 export function messageOf(error: unknown): string {
   if (!isError(error)) return String(error);
   const hidden = !(error instanceof McTinyError) && isError(error.cause);
-  return (hidden && messageOf(error.cause)) || error.message;
+  const { message, errors } = error as Error & { errors?: unknown[] };
+  return (hidden && messageOf(error.cause)) || message || messageOf(errors?.[0] ?? '');
 }
 
 /** The same, to go inside another sentence. */

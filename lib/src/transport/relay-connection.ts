@@ -94,7 +94,8 @@ export async function openWebSocket(
   const opening = new Promise((resolve, reject) => {
     socket.addEventListener('open', resolve);
     socket.addEventListener('error', (event) => {
-      reject(new Error((event as Partial<ErrorEvent>).message ?? 'the connection failed'));
+      // A browser keeps the cause to itself.
+      reject((event as { error?: Error }).error ?? new Error('the connection failed'));
     });
   });
   const close = (): void => {

@@ -32,9 +32,8 @@ export async function dial(place: Place): Promise<Socket> {
     await once(socket, 'connect');
     return socket;
   } catch (cause) {
-    const problem = clauseOf(cause instanceof AggregateError ? cause.errors[0] : cause);
     // eslint-disable-next-line preserve-caught-error -- `messageOf` would show only the cause
-    throw new Error(`Cannot reach ${formatPlace(place)}: ${problem}.`);
+    throw new Error(`Cannot reach ${formatPlace(place)}: ${clauseOf(cause)}.`);
   } finally {
     deadline.cancel();
   }
