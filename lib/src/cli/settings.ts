@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { refuseSecretAsPath } from '../server/errors.js';
 import { invalidArgument, messageOf } from '../shared/errors.js';
-import { nearest, SHOWN_LETTERS } from '../shared/options.js';
+import { noSuch } from '../shared/options.js';
 import { parse, UsageError } from './command.js';
 import { ConfigurationFile, isTable } from './configuration-file.js';
 
@@ -91,13 +91,6 @@ function fromFile(file: ConfigurationFile, keys: string[], kind: Kind, value: un
   return [new Given(label, name ?? '', texts, error, dirname(file.path))];
 }
 
-function unknownSetting(name: string, known: string[]): string {
-  const start = name.slice(0, SHOWN_LETTERS);
-  const meant = nearest(start, known);
-  const hint = meant ? `Did you mean ${meant}?` : `The settings are ${known.join(', ')}.`;
-  return `There is no setting ${JSON.stringify(start)}. ${hint}`;
-}
-
 export class Settings {
   readonly #given = new Map<string, Given[]>();
   /** Of the configuration file. */
@@ -178,7 +171,7 @@ export class Settings {
     const { kinds } = this.schema;
     for (const [name, value] of Object.entries(file.settings)) {
       const kind = Object.hasOwn(kinds, name) ? kinds[name] : undefined;
-      if (!kind) throw file.errorAt([name], unknownSetting(name, Object.keys(kinds)));
+      if (!kind) throw file.errorAt([name], noSuch('setting', name, Object.keys(kinds)));
       if (this.#given.has(name))
         throw file.errorAt([name], `${name} is on the command line too. Give it in one place.`);
       this.#given.set(name, fromFile(file, [name], kind, value));

@@ -17,7 +17,7 @@ export const DEFAULT_TIMEOUT_MS = 30_000;
 /** Timers treat anything longer as zero. */
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 /** Enough to recognise a name, and too little for a secret that stands in the place of one. */
-export const SHOWN_LETTERS = 23;
+const SHOWN_LETTERS = 23;
 
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, j) => j);
@@ -33,7 +33,7 @@ function editDistance(a: string, b: string): number {
 }
 
 /** The name that is a slip or two away, or that differs only by a word at one end. */
-export function nearest(given: string, names: readonly string[]): string | undefined {
+function nearest(given: string, names: readonly string[]): string | undefined {
   const plain = (name: string): string => name.toLowerCase().replace(/[_-]/g, '');
   const a = plain(given);
   const near = names.flatMap((name) => {
@@ -56,19 +56,20 @@ export function readOptions<Table extends Record<string, Check<unknown>>>(
   if (kindOf(options) !== 'Object')
     throw invalidArgument(`${parent ?? 'The options'} must be an object.`);
   for (const name of Object.keys(options))
-    if (!Object.hasOwn(table, name)) throw unknownOption(name, Object.keys(table), parent);
+    if (!Object.hasOwn(table, name))
+      throw invalidArgument(noSuch('option', name, Object.keys(table), parent));
   const checked: Record<string, unknown> = {};
   for (const [name, check] of Object.entries(table))
     checked[name] = check(options[name], parent ? `${parent}.${name}` : name, name in options);
   return checked as Checked<Table>;
 }
 
-function unknownOption(name: string, known: string[], parent: string | undefined): McTinyError {
+export function noSuch(kind: string, name: string, known: string[], parent?: string): string {
   const start = name.slice(0, SHOWN_LETTERS);
   const meant = nearest(start, known);
-  const hint = meant ? `Did you mean ${meant}?` : `The options are ${known.join(', ')}.`;
+  const hint = meant ? `Did you mean ${meant}?` : `The ${kind}s are ${known.join(', ')}.`;
   const place = parent ? ` in ${parent}` : '';
-  return invalidArgument(`There is no option ${JSON.stringify(start)}${place}. ${hint}`);
+  return `There is no ${kind} ${JSON.stringify(start)}${place}. ${hint}`;
 }
 
 function shown(value: unknown): string {

@@ -82,7 +82,7 @@ export class StreamSearch {
   get failure(): unknown {
     const all = [...this.failures.values()];
     const refusals = all.filter((error) => !mayPass(error));
-    return refusals.find((error) => causeOf(error) !== 'UNKNOWN_TICKET') ?? refusals[0] ?? all[0];
+    return refusals.find((error) => reasonOf(error) !== 'UNKNOWN_TICKET') ?? refusals[0] ?? all[0];
   }
 
   timeout(timeoutMs: number): McTinyError {
@@ -98,10 +98,10 @@ export class StreamSearch {
   }
 }
 
-const causeOf = (error: unknown): unknown =>
+const reasonOf = (error: unknown): unknown =>
   error instanceof McTinyError && (error.reason ?? error.code);
 
-const mayPass = (error: unknown): boolean => [...BUSY, ...AWAY].includes(causeOf(error));
+const mayPass = (error: unknown): boolean => [...BUSY, ...AWAY].includes(reasonOf(error));
 
 /** Resolves when the server has agreed. */
 export async function askForService(
@@ -170,7 +170,7 @@ export class StreamOpener {
         return endpoint;
       } catch (error) {
         const isExpected = this.waitsForRestart && this.#lastAcceptedAt !== undefined;
-        const mayRecover = isExpected ? mayPass(error) : BUSY.includes(causeOf(error));
+        const mayRecover = isExpected ? mayPass(error) : BUSY.includes(reasonOf(error));
         if (!mayRecover || signal.aborted || performance.now() > deadline) throw error;
         diagnose('retry', { type: 'stream', server: search.serverName, error });
       }
@@ -199,7 +199,7 @@ export class StreamOpener {
       }
     };
     const round = async (_: number, stopped: AbortSignal): Promise<Accepted> => {
-      if (DECISIVE.includes(causeOf(search.failure))) decided.abort();
+      if (DECISIVE.includes(reasonOf(search.failure))) decided.abort();
       const merit = ({ href }: URL): number => this.#merits.get(href) ?? 0;
       const addresses = route.addresses
         .filter((address) => !failures.has(address) || mayPass(failures.get(address)))
