@@ -96,7 +96,8 @@ bool mct_state_load_keys(struct mct_schedule *schedule, const char *directory,
     if (ratchets) {
         mct_schedule_ratchet(schedule, now);
     }
-    if (!ratchets || (read && stored == 0)) {
+    /* Another process may have begun the ratchet just after the minute turned. */
+    if (!ratchets || (read && (stored == 0 || mct_schedule_key(schedule, now + 1)))) {
         mct_schedule_invent(schedule, now, seed);
     }
     if (ratchets) {

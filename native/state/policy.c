@@ -89,7 +89,10 @@ bool mct_state_read_policy(struct mct_key_policy *policy, const char *directory,
     char text[POLICY_BYTES] = {0};
     uint32_t length = 0;
     memset(policy, 0, sizeof *policy);
-    if (!mct_check_state_directory(directory, error)) {
+    struct listing listing;
+    /* The steps first: a reseed may erase those of a generation that was read before it. */
+    if (!mct_check_state_directory(directory, error) ||
+        !mct_list_folder(&listing, directory, SECRETS, error)) {
         return false;
     }
     const enum mct_file_error result =
@@ -102,10 +105,6 @@ bool mct_state_read_policy(struct mct_key_policy *policy, const char *directory,
         return mct_state_fail(error, path.text,
                               "it is damaged, or a later release wrote it; upgrade, or replace it "
                               "with mctiny rotate --cookie-keys memory, directory or ratchet");
-    }
-    struct listing listing;
-    if (!mct_list_folder(&listing, directory, SECRETS, error)) {
-        return false;
     }
     FOR_EACH_NAME (name, listing) {
         uint64_t steps = 0;

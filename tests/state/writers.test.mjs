@@ -1,14 +1,24 @@
 // Several writers of one directory, on both engines and with no lock.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Worker } from 'node:worker_threads';
 import { openTicket, rotateCookieKeys } from 'mctiny/server';
+import { loadCore, StateDirectory } from '../support/internals.mjs';
 import { output, ROOT } from '../support/programs.mjs';
 import { scheduleOf, storedKeys } from '../support/state-directory.mjs';
 import { ENGINES } from '../support/virtual.mjs';
-import { cookieKeysOnDisk, freshState, SERVER } from '../support/harness.mjs';
+import {
+  cookieKeysOnDisk,
+  freshState,
+  machineAt,
+  ROTATE,
+  SERVER,
+  watchServer,
+} from '../support/harness.mjs';
 
 const ROTATE_UNTIL_TOLD = `
   const { workerData, parentPort } = require('node:worker_threads');
@@ -64,4 +74,39 @@ test('neither a step nor a reader takes the keys that a reseed is erasing for da
   for (let i = 0; i < 600; i++)
     await assert.rejects(openTicket(stateDir, new Uint8Array(100)), { code: 'BAD_TICKET' });
   await Promise.all(stops.map((stop) => stop()));
+});
+
+test('a step that is overtaken survives a reseed while it looks for the cause', async (t) => {
+  // On this thread, WASM reads through this `fs`.
+  const core = await loadCore('wasm');
+  const { readdirSync } = fs;
+  const { mock } = t.mock.method(fs, 'readdirSync');
+  for (const reseedAt of [1, 2]) {
+    const { stateDir } = await freshState('ratchet');
+    const before = scheduleOf(stateDir).generation;
+    let listings;
+    mock.mockImplementation((path, ...options) => {
+      if (listings === undefined && path.endsWith('cookie-keys')) {
+        // The step's own keys expire before it lists them.
+        for (let i = 0; i < 10; i++) execFileSync(ROTATE, [stateDir]);
+        listings = 0;
+      } else if (listings !== undefined && ++listings === reseedAt) {
+        execFileSync(ROTATE, ['--reseed', stateDir]);
+      }
+      return readdirSync(path, ...options);
+    });
+    core.run(new StateDirectory(core, stateDir, core.seed(), Date.now()).rotateKeys(false));
+    mock.mockImplementation(readdirSync);
+    assert.notEqual(scheduleOf(stateDir).generation, before);
+    await output(SERVER, ['--check', stateDir]);
+  }
+});
+
+test('a process whose minute has yet to turn joins a ratchet that began in the next', async (t) => {
+  const { stateDir } = await freshState('ratchet', machineAt(1));
+  const begun = storedKeys(stateDir);
+  await watchServer(t, stateDir, machineAt(0));
+  const [own, ...others] = storedKeys(stateDir);
+  assert.equal(own.index, begun[0].index - 1);
+  assert.deepEqual(others, begun);
 });
